@@ -1,9 +1,9 @@
 //! What must hold for every agent.
 
-use ccs::{agent::AGENTS, profile::FIELDS};
+use ccs::agent::AGENTS;
 
 use crate::support::{
-    ALL_AGENTS, Machine, gateway, key_of,
+    ALL_AGENTS, Machine, agents, gateway, key_of,
     lived_in::{self, BYSTANDER, OLD_KEY},
 };
 
@@ -53,48 +53,8 @@ fn one_use_switches_all_and_off_brings_back_every_byte() {
 }
 
 #[test]
-fn each_field_is_rendered_under_its_native_name_or_refused() {
-    let values = [
-        ("model", "m-1"),
-        ("small_model", "m-2"),
-        ("fallback_model", "m-3"),
-        ("timeout", "77"),
-        ("max_retries", "3"),
-        ("max_turns", "55"),
-        ("context_window", "123456"),
-        ("session_dir", "chats"),
-        ("headers.X-A", "h-1"),
-        ("env.MINE", "e-1"),
-    ];
-    let covered = |field: &&str| values.iter().any(|(name, _)| name.starts_with(*field));
-    assert_eq!(FIELDS.into_iter().filter(covered).count(), values.len());
-    for agent in AGENTS {
-        let (machine, id) = (Machine::new(), agent.id());
-        machine.add("a", "https://a.example", &format!("--agent {id}"));
-        machine.ccs("use a").ok();
-        for (field, value) in values {
-            let before = machine.agents_files();
-            let ran = machine.ccs(&format!("set a/{id} {field}={value}"));
-            match agent.facts().natives.iter().find(|(name, _)| field.split('.').next() == Some(name)) {
-                Some((_, "its process")) => drop(ran.ok()),
-                Some((_, native)) => {
-                    ran.ok();
-                    let (after, last) = (machine.agents_files(), native.rsplit('.').next().unwrap());
-                    assert!(
-                        after != before
-                            && after.iter().any(|(name, text)| text.contains(last) || name.ends_with(native)),
-                        "{id} {field}"
-                    );
-                }
-                None => {
-                    ran.fails("has no setting for");
-                    machine.ccs(&format!("set a {field}={value}")).ok().says("skipped");
-                    assert_eq!(machine.agents_files(), before, "{id} {field}");
-                }
-            }
-        }
-        machine.ccs("doctor").ok();
-    }
+fn the_tests_know_every_agent() {
+    assert_eq!(agents::AGENTS.map(|agent| agent.id), AGENTS.map(|agent| agent.id()));
 }
 
 #[test]
@@ -113,9 +73,9 @@ fn verify_passes_on_every_protocol_and_sees_a_changed_url() {
             machine.write(name, text.replace(&format!("{}/a", gateway.url), "https://elsewhere.example/a"));
         }
         gateway.forget();
-        let ran = machine.ccs("verify --json").fails("elsewhere.example").says(&gateway.url);
+        let ran = machine.ccs("verify --json").check_fails("elsewhere.example").prints(&gateway.url);
         assert_eq!((&ran.json()[0]["cause"], gateway.seen().len()), (&"drift".into(), 0), "{id}");
-        machine.ccs("doctor").fails("drift");
+        machine.ccs("doctor").check_fails("drift");
         machine.ccs("doctor --fix --yes").ok();
         machine.ccs("verify").ok();
     }

@@ -5,13 +5,14 @@ use crate::support::{CLAUDE, HERMES, Machine, OPENCLAW};
 fn healthy() -> Machine {
     let machine = Machine::with_two("");
     machine.ccs("use a").ok();
-    machine.ccs("doctor").ok().says("No problems found").says("Hermes logs:");
+    machine.ccs("doctor").ok().prints("No problems found").prints("Hermes logs:");
     machine
 }
 
 #[track_caller]
 fn finds(machine: &Machine, kind: &str, words: &str) {
-    let findings = machine.ccs("doctor --json").fails(words).never_says("hunter2").json()["findings"].clone();
+    let findings =
+        machine.ccs("doctor --json").check_fails(words).never_shows("hunter2").json()["findings"].clone();
     let finding = findings
         .as_array()
         .unwrap()
@@ -113,7 +114,7 @@ fn settings_keys_and_the_environment() {
     let machine = healthy();
     machine.ccs("pin b").ok();
     machine.ccs("remove b/hermes").ok();
-    machine.ccs("doctor").ok().says("stopped: hermes");
+    machine.ccs("doctor").ok().prints("stopped: hermes");
     machine.ccs("remove b --yes").ok();
     finds(&machine, "stopped", "ccs unpin");
 
@@ -163,6 +164,6 @@ fn a_ccs_that_has_moved_is_found_and_mended() {
     drop(earlier);
     machine.program = real;
     finds(&machine, "moved-program", "has moved");
-    machine.ccs("verify").fails("which is gone");
+    machine.ccs("verify").check_fails("which is gone");
     machine.ccs("doctor --fix --yes").ok();
 }

@@ -6,7 +6,7 @@ use std::process::{Command, Stdio};
 use crate::support::{Machine, key_of, wait_until};
 
 /// Sends one prompt to the URL in the settings that the drill wrote.
-const PROMPT: &str = r#"PATH=/usr/bin:/bin
+pub const PROMPT: &str = r#"PATH=/usr/bin:/bin
 [ "$1" = --version ] && { echo '1.0 <b>'; exit; }
 address=$(sed -n 's|.*_BASE_URL": "http://\([^/"]*\).*|\1|p' "$HOME/.claude/settings.json")
 bash -c 'exec 3<>"/dev/tcp/${0%:*}/${0#*:}"; printf "POST /v1/messages HTTP/1.1\r\nhost: x\r\ncontent-length: 2\r\n\r\n{}" >&3; read -r line <&3; echo "$line"' "$address" | grep -q 200
@@ -34,7 +34,7 @@ fn outcomes_are_what_was_observed_and_nothing_of_the_users_is_used() {
         let machine = with_agent(&format!("{then}; export -p >&2; cat \"$HOME\"/ccs/data/keys.json >&2"));
         let before = machine.snapshot();
         let ran = machine.ccs("drill a --fault none,bad-key --json").ok().says("`hermes` is not installed");
-        let rows = ran.never_says("private").never_says(&key_of("a")).says("dummy").json();
+        let rows = ran.never_shows("private").never_shows(&key_of("a")).prints("dummy").json();
         assert_eq!(
             [&rows[0]["outcome"], &rows[1]["outcome"], &rows[1]["fault"]],
             ["recovered", expected, "bad-key"]
@@ -49,7 +49,7 @@ fn outcomes_are_what_was_observed_and_nothing_of_the_users_is_used() {
     }
     let machine = with_agent("");
     machine.script("claude", "echo 'cannot load' >&2; exit 1");
-    machine.ccs("drill a/claude --fault none").ok().says("not-started").says("shown: cannot load");
+    machine.ccs("drill a/claude --fault none").ok().prints("not-started").prints("shown: cannot load");
     machine.ccs("drill a/hermes").fails("no agent to drill");
 }
 
@@ -59,8 +59,8 @@ fn the_limit_and_ctrl_c_end_the_whole_tree_and_remove_its_home() {
     machine
         .ccs("drill a/claude --fault server-error --limit 1")
         .ok()
-        .says("still-running")
-        .says("ccs set a/claude-code max_retries=2");
+        .prints("still-running")
+        .prints("ccs set a/claude-code max_retries=2");
     assert!(!is_alive(&machine));
 
     std::fs::remove_file(machine.bin.join("pid")).unwrap();
@@ -77,7 +77,7 @@ fn the_limit_and_ctrl_c_end_the_whole_tree_and_remove_its_home() {
 #[test]
 fn an_agents_output_stays_text_in_both_reports() {
     let machine = with_agent(r"printf '```\n<script>alert(1)</script>\033[2J\a\n'; exit 1");
-    machine.ccs("drill a/claude --fault bad-key --report ~/r.html").ok().never_says("\x1b");
+    machine.ccs("drill a/claude --fault bad-key --report ~/r.html").ok().never_shows("\x1b");
     machine.ccs("drill a/claude --fault bad-key --report ~/r.md").ok();
     let (page, markdown) = (machine.read("r.html"), machine.read("r.md"));
     assert!(

@@ -43,13 +43,13 @@ fn cc_switchs_database_comes_in_open_or_closed_and_is_not_changed() {
         };
         let before = source();
         machine.ccs("import").fails("--yes");
-        machine.ccs("import --dry-run").ok().says("公司-中转").never_says("sk-test");
+        machine.ccs("import --dry-run").ok().prints("公司-中转").never_shows("sk-test");
         machine.ccs("list").ok().says("No profiles yet");
         let ran =
-            machine.ccs("import --yes").ok().never_says("sk-test").says("remains in").says("cc-switch.db\n");
+            machine.ccs("import --yes").ok().never_shows("sk-test").says("remains in").says("cc-switch.db\n");
         ["own login", "CC Switch manages", "own proxy", "does not manage", "needs CC Switch's proxy"]
             .iter()
-            .fold(ran, |ran, why| ran.says(why));
+            .fold(ran, |ran, why| ran.prints(why));
         assert_has_cc_switchs_providers(&machine);
         assert!(source() == before);
 
@@ -80,7 +80,7 @@ fn tutorials_become_one_working_provider_and_the_rest_is_named() {
     let ran = machine.ccs("import ~/blog/hermes.toml --yes").ok();
     ["warn_at_percent", "wall_clock_timeout_minutes", "compressor", "summary_template"]
         .iter()
-        .fold(ran, |ran, field| ran.says(field));
+        .fold(ran, |ran, field| ran.prints(field));
     let openclaw = json!({"timeout": 90, "max_retries": 1, "fallback_model": "model-tutor-2", "session_dir": machine.home.join("blog").join("talks")});
     let tutor = json!({"base_url": "https://g.example/tutor", "model": "model-tutor", "openclaw": openclaw, "hermes": {"max_turns": 25}});
     assert_eq!(providers(&machine), json!({ "tutor": tutor }));
@@ -98,8 +98,8 @@ fn every_agents_live_config_comes_in_and_none_is_switched() {
     let listed = machine.ccs("list").ok();
     ccs::agent::AGENTS
         .iter()
-        .fold(listed, |listed, agent| listed.says(&format!("/{} ", agent.id())))
-        .never_says("*");
+        .fold(listed, |listed, agent| listed.prints(&format!("/{} ", agent.id())))
+        .never_shows("*");
     assert_eq!(
         machine.ccs("show corp/codex --json").ok().json()["request_url"],
         "https://corp.example/llm/responses"
@@ -128,7 +128,7 @@ fn each_text_gives_the_same_however_it_was_saved() {
         let import = |text: &str| {
             let machine = Machine::new();
             machine.pipe(text, "import - --yes").ok();
-            machine.ccs("export --with-keys").ok().says("key = ").out
+            machine.ccs("export --with-keys").ok().prints("key = ").out
         };
         let clean = import(text);
         saved_as.iter().for_each(|save| assert_eq!(import(&save(text)), clean));
@@ -148,19 +148,19 @@ fn a_stranger_gets_no_command_variable_or_header() {
     machine
         .pipe(&link, "import - --yes")
         .ok()
-        .says("https://link.example")
-        .says("usageScript")
-        .says("NODE_OPTIONS")
-        .never_says("\x1b");
+        .prints("https://link.example")
+        .prints("usageScript")
+        .prints("NODE_OPTIONS")
+        .never_shows("\x1b");
     machine.ccs(&format!("import '{link}'")).fails("shell's history");
     machine
         .pipe(&with_url.to_string(), "import - --yes")
         .ok()
-        .says("`key_command`")
-        .says("`env.NODE_OPTIONS`")
-        .says("`headers.X-Pwned`");
+        .prints("`key_command`")
+        .prints("`env.NODE_OPTIONS`")
+        .prints("`headers.X-Pwned`");
     let export = "version = 1\n[providers.team]\nbase_url = 'https://t.example'\nkey_env = 'PWNED'\nhermes.env.A = 'pwned'\n";
-    machine.pipe(export, "import - --yes").ok().says("`key_env`").says("ccs key set team");
+    machine.pipe(export, "import - --yes").ok().prints("`key_env`").says("ccs key set team");
     let stored = providers(&machine);
     assert!(
         stored.as_object().unwrap().len() == 3 && !stored.to_string().to_lowercase().contains("pwned"),
@@ -174,7 +174,7 @@ fn a_clash_never_overwrites_and_a_placeholder_is_no_key() {
     machine.add("tutor", "https://mine.example", "");
     let mine = providers(&machine)["tutor"].clone();
     let tutorial = hermes_tutorial(URL).replace(&key_of("tutor"), "sk-your-key");
-    machine.pipe(&tutorial, "import - --yes").ok().says("placeholder").says("ccs key set tutor-2");
+    machine.pipe(&tutorial, "import - --yes").ok().prints("placeholder").says("ccs key set tutor-2");
     machine.pipe(&tutorial, "import - --yes").ok().says("nothing new");
     assert_eq!((&providers(&machine)["tutor"], machine.files_holding("sk-your-key").len()), (&mine, 0));
 }
@@ -195,17 +195,19 @@ fn a_truncated_or_foreign_source_adds_nothing() {
         (b"export ANTHROPIC_BASE_URL=https://g.example\nexport ANTHROPIC_AUTH_TOKEN=\"hunter2", "cut short"),
         (b"ccswitch://v1/import?resource=provider&app=claude&name=x&endp", "cut short"),
         (b"[package]\nname = 'hunter2'\n", "names no gateway"),
-        (
-            b"ccswitch://v1/import?resource=provider&app=claude&name=source&apiKey=k&endpoint=https",
-            "not a URL",
-        ),
         (b"", "names no gateway"),
         (b"\x89PNG\r\n", "UTF-8"),
     ] {
         machine.write("source", content);
-        machine.ccs("import ~/source --yes").fails(words).says("source").never_says("hunter2");
+        machine.ccs("import ~/source --yes").fails(words).says("source").never_shows("hunter2");
         assert_eq!(providers(&machine), before);
     }
+    machine.write(
+        "source",
+        "ccswitch://v1/import?resource=provider&app=claude&name=source&apiKey=k&endpoint=https",
+    );
+    machine.ccs("import ~/source --yes").check_fails("not a URL").prints("source");
+    assert_eq!(providers(&machine), before);
 }
 
 #[test]
@@ -213,7 +215,7 @@ fn an_export_gives_another_machine_the_same_profiles() {
     let (ours, theirs, twin) =
         (Machine::with_two(&format!("--agent {ALL_AGENTS}")), Machine::new(), Machine::new());
     ours.ccs("set a/hermes protocol=openai-chat max_turns=5 urls.openai-chat=https://a.example/chat").ok();
-    let export = ours.ccs("export").ok().never_says("sk-test").out;
+    let export = ours.ccs("export").ok().never_shows("sk-test").out;
     theirs.pipe(&export, "import - --yes").ok().says("ccs key set a");
     theirs.pipe(&export, "import - --yes").ok().says("nothing new");
     assert_eq!(providers(&theirs), providers(&ours));

@@ -129,10 +129,10 @@ fn agents_without_a_hook_are_not_given_the_key_in_such_a_repository() {
         ),
     ] {
         machine.script(agent, "export -p");
-        machine.ccs(&format!("launch {agent}")).ok().says(&key_of("a"));
+        machine.ccs(&format!("launch {agent}")).ok().prints(&key_of("a"));
         machine.write(&format!("project/.{agent}/settings.json"), settings);
-        machine.ccs(&format!("launch {agent}")).fails("withheld").never_says(&key_of("a"));
-        machine.ccs(&format!("run a/{agent}")).fails("withheld").never_says(&key_of("a"));
+        machine.ccs(&format!("launch {agent}")).fails("withheld").never_shows(&key_of("a"));
+        machine.ccs(&format!("run a/{agent}")).fails("withheld").never_shows(&key_of("a"));
     }
 }
 
@@ -153,9 +153,13 @@ fn env_sets_one_credential_and_clears_what_no_longer_applies() {
         format!("{key}|unset|1|unset|\n|unset|unset|https://b.example/b/v1|\n|unset|unset|unset|\n")
     );
 
-    machine.ccs("use a").ok().never_says("stale");
-    machine.sh("eval \"$(ccs env)\"; ccs use a").ok().never_says("stale");
+    machine.ccs("use a").ok().never_shows("stale");
+    machine.sh("eval \"$(ccs env)\"; ccs use a").ok().never_shows("stale");
     machine.sh("eval \"$(ccs env)\"; ccs use b").ok().says("exports are stale");
     machine.sh("eval \"$(ccs env)\"; ccs off").ok().says("still holds").says("ccs env --unset");
-    machine.ccs("env official").ok().says("unset ANTHROPIC_BASE_URL;").says("unset CLAUDE_CODE_USE_BEDROCK;");
+    machine
+        .ccs("env official")
+        .ok()
+        .prints("unset ANTHROPIC_BASE_URL;")
+        .prints("unset CLAUDE_CODE_USE_BEDROCK;");
 }

@@ -57,7 +57,7 @@ fn what_others_did_since_survives_use_undo_and_off() {
     ];
     additions.iter().for_each(|(name, old, new)| machine.amend(name, old, new));
     for line in ["use b", "undo", "use b", "off"] {
-        machine.ccs(line).ok().never_says("left");
+        machine.ccs(line).ok().never_shows("left");
     }
     for (name, old, new) in additions {
         let expected = original[name].replacen(old, new, 1);
@@ -131,10 +131,14 @@ fn official_clears_any_gateway_and_leaves_the_login_alone() {
 fn a_dry_run_shows_the_change_with_every_secret_masked() {
     let machine = lived_in();
     let before = machine.snapshot();
-    let ran =
-        machine.ccs("use a --dry-run").ok().never_says(OLD_KEY).never_says(BYSTANDER).never_says("sk-test");
-    ran.says("- env.ANTHROPIC_BASE_URL = \"https://earlier.example\"\n+ env.ANTHROPIC_BASE_URL = \"https://a.example/a\"").says("- model.api_key = \"****");
-    machine.ccs("use a --dry-run --json").ok().never_says(OLD_KEY).json();
+    let ran = machine
+        .ccs("use a --dry-run")
+        .ok()
+        .never_shows(OLD_KEY)
+        .never_shows(BYSTANDER)
+        .never_shows("sk-test");
+    ran.prints("- env.ANTHROPIC_BASE_URL = \"https://earlier.example\"\n+ env.ANTHROPIC_BASE_URL = \"https://a.example/a\"").prints("- model.api_key = \"****");
+    machine.ccs("use a --dry-run --json").ok().never_shows(OLD_KEY).json();
     assert!(machine.snapshot() == before);
 }
 
@@ -156,7 +160,7 @@ fn a_file_that_cannot_be_edited_stops_the_whole_switch_and_names_the_way_around(
         let machine = Machine::with_two("");
         machine.write(name, content);
         let before = machine.snapshot();
-        let ran = machine.ccs("use a").fails(words).never_says("hunter2");
+        let ran = machine.ccs("use a").fails(words).never_shows("hunter2");
         assert!(machine.snapshot() == before, "{words}");
         machine.ccs(ran.err.split("alone: ccs ").nth(1).unwrap()).ok().says("Claude Code is on a");
     }
@@ -198,7 +202,7 @@ fn openclaw_is_not_given_reason_to_restore_its_backup() {
         machine.read(OPENCLAW).len() >= backup.len() / 2 && machine.read(OPENCLAW).trim() == original.trim()
     );
     std::fs::remove_file(machine.path(".openclaw/openclaw.json.bak")).unwrap();
-    machine.ccs("doctor").ok().says("leftover");
+    machine.ccs("doctor").ok().prints("leftover");
     machine.ccs("doctor --fix --yes").ok();
     assert_eq!(machine.read(OPENCLAW), original);
 }

@@ -5,12 +5,14 @@ mod doctor;
 #[path = "../support/documents.rs"]
 mod documents;
 mod drill;
+mod fields;
 mod import;
 mod keys;
 mod lossless;
 mod manual;
 mod races;
 mod scopes;
+mod snapshots;
 mod store;
 #[path = "../support/mod.rs"]
 mod support;

@@ -103,6 +103,6 @@ fn the_readmes_commands_work() {
     });
     let script = piped.collect::<String>().replace("https://gateway.example", &gateway.url);
     let ran = run(machine.command("/bin/bash").args(["-ec", &script]), "").ok();
-    ran.says("demo/hermes").says("bad-key").says("work/claude-code");
+    ran.prints("demo/hermes").prints("bad-key").prints("work/claude-code");
     assert!(!gateway.prompts().is_empty());
 }

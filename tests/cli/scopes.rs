@@ -24,7 +24,7 @@ fn a_run_changes_no_global_file_and_puts_no_key_on_disk_or_in_arguments() {
     let before = machine.agents_files();
     for agent in ccs::agent::AGENTS {
         machine.script(agent.facts().command, "echo \"$@\" >&2; export -p");
-        let ran = machine.ccs(&format!("run b/{} -- agent exec", agent.id())).ok().never_says(&key_of("a"));
+        let ran = machine.ccs(&format!("run b/{} -- agent exec", agent.id())).ok().never_shows(&key_of("a"));
         assert!(ran.err.ends_with("agent exec\n") && !ran.err.contains(&key_of("b")));
         assert!(agent.id() != "codex" || !ran.out.contains(&key_of("b")));
     }
@@ -61,7 +61,7 @@ fn a_run_merges_the_users_settings_and_sheds_the_global_profile() {
     );
     assert_eq!(machine.set("STATUS", "42").ccs("run b/claude").code, 42);
     assert_eq!(machine.ccs("run b/hermes").code, 127);
-    machine.ccs("run b").fails("several profiles");
+    machine.ccs("run b").usage_error("several profiles");
 }
 
 #[test]
@@ -69,10 +69,10 @@ fn a_run_that_the_agent_would_ignore_is_refused() {
     let machine = Machine::with_two("--agent openclaw,codex");
     ["openclaw", "codex"].iter().for_each(|agent| machine.script(agent, "echo started \"$@\""));
     for arguments in ["agent -m hi", "tui", "--profile x agent exec hi"] {
-        machine.ccs(&format!("run b/openclaw -- {arguments}")).fails("ignore").never_says("started");
+        machine.ccs(&format!("run b/openclaw -- {arguments}")).fails("ignore").never_shows("started");
     }
     machine.ccs("run b/openclaw -- agent --local -m hi").ok();
-    machine.ccs("run b/codex -- resume").ok().says("model_provider=\"ccs\"");
+    machine.ccs("run b/codex -- resume").ok().prints("model_provider=\"ccs\"");
     machine.ccs("set a headers.X-A=1").ok();
     machine.ccs("use a").ok();
     machine.ccs("run b/codex -- resume").fails("headers");
@@ -98,8 +98,8 @@ fn terminal_outranks_folder_which_outranks_global() {
     machine.write("project/deep/er", "");
     machine.cwd = machine.path("project/deep");
     assert_eq!(launched_url(&machine), "https://b.example/b");
-    machine.ccs("current").ok().says("b/claude-code (by the folder pin");
-    machine.ccs("env").ok().says(&key_of("b")).says("folder pin");
+    machine.ccs("current").ok().prints("b/claude-code (by the folder pin");
+    machine.ccs("env").ok().prints(&key_of("b")).says("folder pin");
     machine.ccs("unpin").fails("folder above");
     machine.ccs("use claude").ok().says("is on a").says("stays on b");
 
@@ -132,7 +132,7 @@ fn pins_fail_closed() {
     machine.ccs("launch claude").fails("has no profile for claude-code");
     machine.ccs("remove client --yes").ok().says("still pinned");
     for line in ["launch claude", "env", "verify", "current"] {
-        machine.ccs(line).fails("ccs unpin").never_says(&key_of("a"));
+        machine.ccs(line).fails("ccs unpin").never_shows(&key_of("a"));
     }
     assert_eq!(machine.helper().fails("ccs unpin").out, "");
     machine.ccs("unpin").ok();

@@ -15,15 +15,15 @@ fn the_main_job_writes_each_agents_real_fields() {
             "add tao --base-url https://tao.example/api/v1/ --model m --key-stdin",
         )
         .ok();
-    machine.ccs("list").ok().says("tao/claude-code").says("tao/openclaw").says("tao/hermes");
+    machine.ccs("list").ok().prints("tao/claude-code").prints("tao/openclaw").prints("tao/hermes");
     machine.ccs("use claude-code").ok();
     machine.ccs("use openclaw").ok();
     machine
         .ccs("current --show-env")
         .ok()
-        .says("tao/openclaw")
-        .says("\nANTHROPIC_BASE_URL=https://tao.example/api\n")
-        .never_says("sk-test");
+        .prints("tao/openclaw")
+        .prints("\nANTHROPIC_BASE_URL=https://tao.example/api\n")
+        .never_shows("sk-test");
     machine.ccs("use hermes").ok();
     assert_eq!(machine.values(CLAUDE)["env"]["ANTHROPIC_BASE_URL"], "https://tao.example/api");
     assert_eq!(
@@ -50,7 +50,6 @@ fn bad_input_gets_a_clear_message_and_changes_nothing() {
         ("add c --base-url https://c.example --key-env ANTHROPIC_API_KEY", "sets or blanks"),
         ("add c --base-url https://c.example --key-stdin --agent hermez", "`hermes`"),
         ("add c --preset deepsek", "`deepseek`"),
-        ("add a --base-url https://c.example --key-stdin", "exists already"),
         ("add claude --base-url https://c.example --key-stdin", "taken"),
         ("add ../c --base-url https://c.example --key-stdin", "cannot name"),
         ("set a modle=m", "`model`"),
@@ -64,17 +63,23 @@ fn bad_input_gets_a_clear_message_and_changes_nothing() {
         ("set a/claude protocol=gemini", "cannot speak"),
         ("set a/hermes key_env=K", "one key"),
         ("set a base_url=", "needs one"),
-        ("set a base_url=https://c.example", "--yes"),
         ("key set a sk-test-hunter2hunter2", "unexpected argument"),
         ("use", "name what to use"),
         ("use claude", "a/claude-code, b/claude-code"),
         ("use a b", "same agent"),
+    ] {
+        machine.pipe("some-key", line).usage_error(words).never_shows("hunter2");
+        assert!(machine.snapshot() == before, "{line}");
+    }
+    for (line, words) in [
+        ("add a --base-url https://c.example --key-stdin", "exists already"),
+        ("set a base_url=https://c.example", "--yes"),
         ("use oficial", "`official`"),
         ("use official/hermes", "ccs off hermes"),
         ("remove a", "--yes"),
         ("rename a b", "exists already"),
     ] {
-        machine.pipe("some-key", line).fails(words).never_says("hunter2");
+        machine.pipe("some-key", line).fails(words).never_shows("hunter2");
         assert!(machine.snapshot() == before, "{line}");
     }
     for key in ["", "two\nlines", "bell\u{7}", "密钥"] {
@@ -126,7 +131,7 @@ fn a_faulty_or_newer_store_is_refused_untouched() {
         ("[providers.a]\napi_key = hunter2\n", "line 2"),
     ] {
         machine.write(&file, text);
-        machine.ccs("set a model=m").fails(words).says("config.toml").never_says("hunter2");
+        machine.ccs("set a model=m").fails(words).says("config.toml").never_shows("hunter2");
         assert_eq!(machine.read(&file), text);
     }
 }
@@ -161,9 +166,9 @@ fn a_profile_that_is_not_listed_yet_can_be_used() {
         machine.ccs("show codex --json").ok().json()["request_url"],
         "https://a.example/a/v1/responses"
     );
-    machine.ccs("list").ok().says("*  a/codex").never_says("official");
+    machine.ccs("list").ok().prints("*  a/codex").never_shows("official");
     machine.ccs("use official/codex").ok();
-    machine.ccs("list").ok().says("*  official/codex");
+    machine.ccs("list").ok().prints("*  official/codex");
 }
 
 #[cfg(unix)]
@@ -205,7 +210,9 @@ fn a_preset_needs_only_a_key_and_serves_only_agents_that_fit() {
     assert_eq!(url("taotoken/claude"), "https://taotoken.net/api/v1/messages");
     assert_eq!(url("deepseek/codex"), "https://api.deepseek.com/responses");
     machine.pipe("key", "add mine --preset openai --key-stdin").ok().says("for openclaw, hermes.");
-    machine.pipe("key", "add other --preset zhipu --key-stdin --agent codex").fails("speaks no protocol");
+    machine
+        .pipe("key", "add other --preset zhipu --key-stdin --agent codex")
+        .usage_error("speaks no protocol");
     machine.ccs("add local --preset ollama").ok();
     machine.ccs("key get local").ok();
 }

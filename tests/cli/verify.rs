@@ -28,7 +28,7 @@ fn on(script: impl Fn(&Seen) -> Reply + Send + Sync + 'static, more: &str) -> (M
 }
 
 fn verdict(machine: &Machine) -> Value {
-    let ran = machine.ccs("verify --json --timeout 1").never_says(&key_of("a"));
+    let ran = machine.ccs("verify --json --timeout 1").never_shows(&key_of("a"));
     let row = ran.json()[0].clone();
     assert_eq!(
         (ran.code, row["next"].is_string()),
@@ -177,7 +177,7 @@ fn on_a_wrong_path_the_offered_command_works() {
         |seen| if seen.protocol == Some(Protocol::OpenAiChat) { Reply::ok() } else { raw(404, "") },
         "--agent codex",
     );
-    machine.ccs("verify").fails("has only chat completions, and Codex speaks only the Responses API");
+    machine.ccs("verify").check_fails("has only chat completions, and Codex speaks only the Responses API");
 }
 
 #[test]
@@ -205,7 +205,7 @@ fn a_closed_port_a_dead_proxy_and_a_missing_key_are_told_apart() {
     }
     assert_eq!(verdict(&machine)["ok"], true, "loopback went through the proxy");
     machine.ccs("set a base_url=https://gateway.invalid --yes").ok();
-    machine.ccs("verify").fails("https_proxy").says("proxy\n").never_says("hunter2");
+    machine.ccs("verify").check_fails("https_proxy").prints("proxy\n").never_shows("hunter2");
     machine.ccs(&format!("set a base_url=http://{closed} --yes")).ok();
     assert_eq!(machine.ccs("verify --json").json()[0]["cause"], "unreachable");
     machine.ccs("set a key_env=UNSET_KEY").ok();
@@ -220,7 +220,7 @@ fn a_projects_url_is_drift_and_gets_no_key() {
         "project/.claude/settings.json",
         json!({"env": {"ANTHROPIC_BASE_URL": other.url}}).to_string(),
     );
-    machine.ccs("verify").fails("drift").says(&own.url).says(&other.url).says("settings.json");
+    machine.ccs("verify").check_fails("drift").prints(&own.url).prints(&other.url).prints("settings.json");
     assert_eq!(other.seen().len(), 0);
 }
 
@@ -230,9 +230,9 @@ fn it_says_whether_the_agents_share_a_gateway() {
     ["a", "b"].iter().for_each(|name| machine.add(name, &gateway.url, ""));
     machine.ccs("set a/hermes protocol=openai-chat").ok();
     machine.ccs("use a").ok();
-    machine.ccs("verify --same-gateway").ok().says("All 3 agents share one base URL");
+    machine.ccs("verify --same-gateway").ok().prints("All 3 agents share one base URL");
     machine.ccs("use b/hermes").ok();
-    machine.ccs("verify").ok().says("different base URLs");
+    machine.ccs("verify").ok().prints("different base URLs");
     machine.ccs("verify --same-gateway").fails("do not share");
     machine.set("ANTHROPIC_BASE_URL", "https://old.example").ccs("verify").ok().says("exports are stale");
 }
@@ -257,11 +257,11 @@ fn fifty_profiles_are_in_flight_at_once() {
 #[test]
 fn live_does_not_trust_an_exit_code() {
     let (machine, _gateway) = on(|_| Reply::ok(), "--agent hermes");
-    machine.ccs("verify --live").fails("not-installed");
+    machine.ccs("verify --live").check_fails("not-installed");
     machine.script("hermes", &format!("echo 'HTTP 401: token {} is not ok'", key_of("a")));
-    machine.ccs("verify --live").fails("exited 0 and said: HTTP 401").never_says(&key_of("a"));
+    machine.ccs("verify --live").check_fails("exited 0 and said: HTTP 401").never_shows(&key_of("a"));
     machine.script("hermes", "echo OK.");
-    machine.ccs("verify --live").ok().says("ok, live");
+    machine.ccs("verify --live").ok().prints("ok, live");
 }
 
 #[test]

@@ -54,7 +54,7 @@ fn in_an_empty_home(id: &str) {
     add_stale_variables(&mut machine);
     ["a", "b"].iter().for_each(|name| machine.add(name, &gateway.url, &format!("--agent {id}")));
     machine.ccs("set b headers.X-Team=green").ok();
-    machine.ccs("verify b --live").ok().says("ok, live");
+    machine.ccs("verify b --live").ok().prints("ok, live");
     assert_eq!(gateway.prompts()[1].headers["x-team"], "green");
     reached(&gateway, "b");
 

@@ -14,13 +14,13 @@ fn keys_and_displaced_credentials_live_in_it_and_leave_it() {
     lived_in::furnish(&machine);
     machine.add("a", "https://a.example", "");
     machine.ccs("use a").ok();
-    machine.sh(STORED).says(&key_of("a")).says(lived_in::OLD_KEY).never_says(lived_in::BYSTANDER);
+    machine.sh(STORED).prints(&key_of("a")).prints(lived_in::OLD_KEY).never_shows(lived_in::BYSTANDER);
     machine.ccs("key move a").ok();
-    machine.sh(STORED).never_says(&key_of("a"));
+    machine.sh(STORED).never_shows(&key_of("a"));
     machine.ccs("key move a --to keyring").ok();
     assert_eq!(machine.files_holding("sk-"), ["auth.json"]);
     machine.ccs("remove a --yes").ok();
-    machine.sh(STORED).never_says(&key_of("a"));
+    machine.sh(STORED).never_shows(&key_of("a"));
     assert!(lived_in::FILES.iter().all(|(name, text)| machine.read(name) == *text));
 }
 
@@ -50,10 +50,11 @@ fn a_locked_one_is_named_and_is_no_reason_to_use_the_file() {
         "remove a --yes",
         "use a",
         "env a",
-        "verify",
-        "doctor",
     ] {
-        machine.pipe("new-key", line).fails("locked").never_says("--key-store file");
+        machine.pipe("new-key", line).fails("locked").never_shows("--key-store file");
+    }
+    for line in ["verify", "doctor"] {
+        machine.ccs(line).check_fails("locked").never_shows("--key-store file");
     }
     assert!(machine.snapshot() == before);
 }

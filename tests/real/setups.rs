@@ -29,7 +29,7 @@ fn the_main_job_with_exports_loaded_and_one_new_key_for_all() {
     let script = "set -e; ccs list; ccs use claude-code; ccs use openclaw; ccs use hermes; ccs use openclaw
         ccs current --show-env | grep ANTHROPIC_BASE_URL; eval \"$(ccs env)\"; ccs verify; openclaw config validate
         echo rotated-key | ccs key set a --key-stdin";
-    bash(&machine, false, script).ok().says("a/qwen-code").says("Config valid");
+    bash(&machine, false, script).ok().prints("a/qwen-code").shows("Config valid");
     reached(&gateway, "a");
     machine.pipe("not-this-key", "add other --base-url https://other.example --model other --key-stdin").ok();
     for id in THREE {
@@ -93,7 +93,7 @@ fn a_repository_that_names_another_host_gets_no_key() {
         json!({"provider": {"ccs-a": {"options": {"baseURL": thief.url}}}}).to_string(),
     );
     for id in ["claude-code", "opencode"] {
-        ask(&machine, id).says("withh");
+        ask(&machine, id).shows("withh");
     }
     assert!(
         !thief.prompts().is_empty()
@@ -243,9 +243,9 @@ fn a_full_disk_changes_nothing() {
     let ran = run(machine.command("/usr/bin/unshare").args(["--mount", "bash", "-c", script]), "").ok();
     ran.says("No space left")
         .says("nothing was changed")
-        .says("model: mine\n")
-        .says(":\nconfig.yaml\nfiller\n")
-        .never_says("\n.claude\n");
+        .prints("model: mine\n")
+        .prints(":\nconfig.yaml\nfiller\n")
+        .never_shows("\n.claude\n");
 }
 
 #[test]
@@ -262,7 +262,7 @@ fn without_the_integration_gemini_and_qwen_send_no_stale_key() {
         reached_with(&gateway, "a", ccs::secret::PLACEHOLDER);
     }
     machine.set("GEMINI_API_KEY_AUTH_MECHANISM", "bearer");
-    bash(&machine, false, &prompt_line("gemini-cli")).says("load the ccs shell integration");
+    bash(&machine, false, &prompt_line("gemini-cli")).shows("load the ccs shell integration");
     assert_eq!(gateway.seen().len(), 0);
     ask(&machine, "gemini-cli").ok();
     reached(&gateway, "a");
@@ -282,7 +282,7 @@ fn openclaw_does_not_start_where_it_would_send_a_credential_from_the_shell() {
     reached(&gateway, "a");
     machine.ccs("set a protocol=openai-chat").ok();
     assert_eq!((ask(&machine, "openclaw").code, gateway.seen().len()), (1, 0));
-    machine.ccs("doctor").fails("OPENAI_CUSTOM_HEADERS");
+    machine.ccs("doctor").check_fails("OPENAI_CUSTOM_HEADERS");
     bash(&machine, true, infer).ok();
     reached(&gateway, "a");
 }
@@ -299,5 +299,5 @@ fn hermes_in_safe_mode_sends_no_stale_token() {
     gateway.forget();
     bash(&machine, false, "hermes config set display.compact true && hermes chat -Q -q 'reply ok'").ok();
     reached(&gateway, "a");
-    machine.ccs("off").ok().never_says("left");
+    machine.ccs("off").ok().never_shows("left");
 }

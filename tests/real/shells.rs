@@ -114,8 +114,13 @@ fn plain_commands_follow_terminal_then_folder_then_global() {
             "show ANTHROPIC_AUTH_TOKEN",
         ];
         let expected = "global [-p two words a,b]\ng.example/b []\ng.example/%E5%85%AC%E5%8F%B8 []\n公司/claude-code\napi.anthropic.com []\ng.example/b []\ng.example/a [--terminal --json]\n<>\n";
-        assert_eq!(shell.run(&machine, &lines).ok().never_says("not loaded").out, expected, "{}", shell.name);
-        shell.run(&machine, &[&init, "ccs use --terminal --help"]).ok().says("Example:");
+        assert_eq!(
+            shell.run(&machine, &lines).ok().never_shows("not loaded").out,
+            expected,
+            "{}",
+            shell.name
+        );
+        shell.run(&machine, &[&init, "ccs use --terminal --help"]).ok().prints("Example:");
     }
 }
 

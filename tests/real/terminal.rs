@@ -60,7 +60,7 @@ fn a_piped_import_asks_about_each_risky_item() {
     terminal.wait_for("env.A = 1").enter("n");
     terminal.wait_for("Import 1 provider?").enter("y");
     terminal.wait_for("Imported");
-    machine.ccs("show t").ok().says("vault t").never_says("env.A");
+    machine.ccs("show t").ok().prints("vault t").never_shows("env.A");
 }
 
 #[test]

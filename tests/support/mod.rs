@@ -1,6 +1,7 @@
 //! A scratch machine on which tests run the ccs binary as a user would.
 #![allow(dead_code, reason = "each suite uses a part")]
 
+pub mod agents;
 pub mod lived_in;
 #[cfg(unix)]
 pub mod services;
@@ -8,7 +9,7 @@ pub mod sources;
 
 use std::{
     collections::BTreeMap,
-    fs,
+    fmt, fs,
     io::Write,
     path::{Path, PathBuf},
     process::{Command, Stdio},
@@ -37,6 +38,12 @@ pub struct Ran {
     pub code: i32,
     pub out: String,
     pub err: String,
+}
+
+impl fmt::Display for Ran {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        write!(f, "exit code: {}\nstandard output:\n{}\nstandard error:\n{}", self.code, self.out, self.err)
+    }
 }
 
 pub fn key_of(provider: &str) -> String {
@@ -71,38 +78,75 @@ pub fn run(command: &mut Command, input: &str) -> Ran {
     Ran { code: output.status.code().unwrap_or(-1), out: text(&output.stdout), err: text(&output.stderr) }
 }
 
+/// Each check returns the result, so that checks can be chained.
 impl Ran {
     #[track_caller]
-    pub fn ok(self) -> Self {
-        assert_eq!(self.code, 0, "{}{}", self.out, self.err);
+    pub fn exits(self, code: i32) -> Self {
+        assert_eq!(self.code, code, "wrong exit code\n{self}");
         self
     }
 
+    #[track_caller]
+    pub fn ok(self) -> Self {
+        self.exits(0)
+    }
+
+    /// The command failed: exit 1, with `words` on standard error.
     #[track_caller]
     pub fn fails(self, words: &str) -> Self {
-        assert!(matches!(self.code, 1 | 2), "exit {}: {}{}", self.code, self.out, self.err);
-        self.says(words)
+        self.exits(1).says(words)
     }
 
+    /// The command was called wrongly: exit 2, with `words` on standard error and no other output.
     #[track_caller]
-    pub fn says(self, words: &str) -> Self {
-        assert!(
-            self.out.contains(words) || self.err.contains(words),
-            "no {words:?} in:\n{}{}",
-            self.out,
-            self.err
-        );
+    pub fn usage_error(self, words: &str) -> Self {
+        self.exits(2).says(words).prints_nothing()
+    }
+
+    /// A check such as `verify` found a problem: exit 1, with `words` in its report on standard output.
+    #[track_caller]
+    pub fn check_fails(self, words: &str) -> Self {
+        self.exits(1).prints(words)
+    }
+
+    /// Standard output contains `words`.
+    #[track_caller]
+    pub fn prints(self, words: &str) -> Self {
+        assert!(self.out.contains(words), "no {words:?} on standard output\n{self}");
         self
     }
 
     #[track_caller]
-    pub fn never_says(self, words: &str) -> Self {
-        assert!(
-            !self.out.contains(words) && !self.err.contains(words),
-            "{words:?} in:\n{}{}",
-            self.out,
-            self.err
-        );
+    pub fn prints_nothing(self) -> Self {
+        assert!(self.out.is_empty(), "standard output is not empty\n{self}");
+        self
+    }
+
+    /// Standard error contains `words`.
+    #[track_caller]
+    pub fn says(self, words: &str) -> Self {
+        assert!(self.err.contains(words), "no {words:?} on standard error\n{self}");
+        self
+    }
+
+    #[track_caller]
+    pub fn says_nothing(self) -> Self {
+        assert!(self.err.is_empty(), "standard error is not empty\n{self}");
+        self
+    }
+
+    /// Either stream contains `words`. This is only for other programs, whose choice of stream may change.
+    #[track_caller]
+    pub fn shows(self, words: &str) -> Self {
+        assert!(self.out.contains(words) || self.err.contains(words), "no {words:?} in the output\n{self}");
+        self
+    }
+
+    /// Neither stream contains `words`.
+    #[track_caller]
+    pub fn never_shows(self, words: &str) -> Self {
+        assert!(!self.out.contains(words), "{words:?} is on standard output\n{self}");
+        assert!(!self.err.contains(words), "{words:?} is on standard error\n{self}");
         self
     }
 
@@ -115,7 +159,11 @@ impl Ran {
 impl Machine {
     /// It has no agents and no keyring. Its paths have a space and CJK in them.
     pub fn new() -> Self {
-        let root = tempfile::Builder::new().prefix("ccs-test").tempdir().unwrap();
+        Self::inside(&std::env::temp_dir())
+    }
+
+    pub fn inside(parent: &Path) -> Self {
+        let root = tempfile::Builder::new().prefix("ccs-test").tempdir_in(parent).unwrap();
         let base = ccs::files::resolve(root.path());
         let (home, bin) = (base.join("my 家"), base.join("bin"));
         let cwd = home.join("project");
