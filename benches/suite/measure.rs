@@ -8,6 +8,8 @@ use std::{
 use crate::support::{Machine, run};
 
 const BUDGET: Duration = Duration::from_millis(1500);
+const FEWEST_RUNS: usize = 5;
+const MOST_RUNS: usize = 500;
 
 #[derive(Clone, Copy)]
 pub struct Cost {
@@ -17,48 +19,56 @@ pub struct Cost {
 
 impl std::fmt::Display for Cost {
     fn fmt(&self, f: &mut std::fmt::Formatter) -> std::fmt::Result {
-        write!(f, "{:.*} ms, {:.1} MiB", if self.ms < 10.0 { 2 } else { 0 }, self.ms, self.mib)
+        let decimals = if self.ms < 10.0 { 2 } else { 0 };
+        write!(f, "{:.decimals$} ms, {:.1} MiB", self.ms, self.mib)
     }
 }
 
-/// Runs `lines` in turn, so that each can undo the last, and measures the first `timed` of them.
+/// Runs `lines` in turn, so that each can undo the one before, and measures the first `timed` of them.
 pub fn measure(machine: &Machine, lines: &[&str], timed: usize) -> Cost {
-    let command = |line: &str, prefix: &[&str]| {
-        let words: Vec<_> =
-            prefix.iter().map(|word| word.to_string()).chain(shlex::split(line).unwrap()).collect();
-        let mut command = machine.command(machine.bin.join(&words[0]));
-        command.args(&words[1..]);
-        command
-    };
-    let time = |mut command: Command| {
-        let input = std::fs::File::open(machine.bin.join("input")).unwrap();
-        command.stdin(input).stdout(Stdio::null()).stderr(Stdio::null());
-        let started = Instant::now();
-        assert!(command.status().unwrap().success(), "{command:?}");
-        started.elapsed()
-    };
-    // A child's peak counts its parent's at the fork, so a small parent takes the reading. This also warms up.
-    let peak = |line: &&str| {
-        run(&mut command(line, &["/usr/bin/time", "-f", "%M"]), "key")
-            .ok()
-            .err
-            .lines()
-            .last()
-            .unwrap()
-            .parse::<f64>()
-            .unwrap()
-    };
-    let peaks: Vec<_> = lines.iter().map(peak).collect();
+    // This pass also warms up the caches.
+    let mut peak_kib: f64 = 0.0;
+    for (index, line) in lines.iter().enumerate() {
+        let kib = peak_memory_kib(machine, line);
+        if index < timed {
+            peak_kib = peak_kib.max(kib);
+        }
+    }
 
-    let (started, mut times) = (Instant::now(), Vec::new());
-    while times.len() < 5 || started.elapsed() < BUDGET && times.len() < 500 {
-        times.extend(
-            lines.iter().map(|line| time(command(line, &[]))).collect::<Vec<_>>().into_iter().take(timed),
-        );
+    let started = Instant::now();
+    let mut times = Vec::new();
+    while times.len() < FEWEST_RUNS || (started.elapsed() < BUDGET && times.len() < MOST_RUNS) {
+        for (index, line) in lines.iter().enumerate() {
+            let time = wall_time(machine, line);
+            if index < timed {
+                times.push(time);
+            }
+        }
     }
     times.sort();
-    Cost {
-        ms: times[times.len() / 2].as_secs_f64() * 1e3,
-        mib: peaks[..timed].iter().fold(0.0, |most, peak| peak.max(most)) / 1024.0,
-    }
+    let median = times[times.len() / 2];
+    Cost { ms: median.as_secs_f64() * 1e3, mib: peak_kib / 1024.0 }
+}
+
+/// The first word is a program in the machine's `bin`, or an absolute path.
+fn command(machine: &Machine, line: &str) -> Command {
+    let words = shlex::split(line).unwrap();
+    let mut command = machine.command(machine.bin.join(&words[0]));
+    command.args(&words[1..]);
+    command
+}
+
+fn wall_time(machine: &Machine, line: &str) -> Duration {
+    let input = std::fs::File::open(machine.bin.join("input")).unwrap();
+    let mut command = command(machine, line);
+    command.stdin(input).stdout(Stdio::null()).stderr(Stdio::null());
+    let started = Instant::now();
+    assert!(command.status().unwrap().success(), "{command:?}");
+    started.elapsed()
+}
+
+/// A child's peak includes its parent's memory at the fork, so the small `time` program is the parent.
+fn peak_memory_kib(machine: &Machine, line: &str) -> f64 {
+    let ran = run(&mut command(machine, &format!("/usr/bin/time -f %M {line}")), "key").ok();
+    ran.err.lines().last().unwrap().parse().unwrap()
 }

@@ -2,12 +2,17 @@
 
 mod measure;
 
-use std::{os::unix::fs::symlink, path::Path, process::Command};
+use std::{
+    fmt::Display,
+    os::unix::fs::symlink,
+    path::{Path, PathBuf},
+    process::Command,
+};
 
 use ccs::gateway::{Gateway, Reply};
 
 use self::measure::{Cost, measure};
-use crate::support::{CLAUDE, HERMES, Machine, OPENCLAW, lived_in, services::Keyring};
+use crate::support::{CLAUDE, HERMES, Machine, OPENCLAW, services::Keyring, user_configs};
 
 /// Each row's name, its lines, and how many of them are timed.
 const ROWS: [(&str, &[&str], usize); 29] = [
@@ -41,6 +46,7 @@ const ROWS: [(&str, &[&str], usize); 29] = [
     ("`presets`", &["ccs presets"], 1),
     ("`import`, with keys", &["ccs-fresh import ../all.toml --yes"], 1),
 ];
+/// cc-switch-cli's commands for the first three rows.
 const PEER_ROWS: [&[&str]; 3] =
     [&["peer provider list"], &["peer provider current"], &["peer use p2", "peer use p1"]];
 
@@ -50,50 +56,66 @@ pub fn run() {
         sizes = vec![10, 1_000, 10_000];
     }
     let gateway = Gateway::start(|_| Reply::Answer(vec!["model".into()])).unwrap();
-    let peer = std::env::var_os("CC_SWITCH_CLI");
-    let (mut ours, mut theirs) = (Vec::new(), Vec::new());
+    let peer = std::env::var_os("CC_SWITCH_CLI").map(PathBuf::from);
+
+    // Each has a column of costs for each size.
+    let mut ours = Vec::new();
+    let mut theirs = Vec::new();
     for &size in &sizes {
         let (machine, _keyring) = store_of(size, &gateway.url);
         ours.push(ROWS.map(|(_, lines, timed)| time_row(&machine, lines, timed)));
-        theirs.extend(
-            peer.as_ref()
-                .map(|peer| peer_store_of(size, peer.as_ref()))
-                .map(|machine| PEER_ROWS.map(|lines| measure(&machine, lines, lines.len()))),
-        );
+        if let Some(peer) = &peer {
+            let machine = peer_store_of(size, peer);
+            theirs.push(PEER_ROWS.map(|lines| measure(&machine, lines, lines.len())));
+        }
     }
-    let heading = format!(
-        "| Providers | {} |\n|---|{}",
-        sizes.iter().map(usize::to_string).collect::<Vec<_>>().join(" | "),
-        "---|".repeat(sizes.len())
-    );
-    println!("{heading}");
+
+    print_heading("Providers", &sizes);
     for (index, (name, ..)) in ROWS.iter().enumerate() {
-        println!(
-            "| {name} | {} |",
-            ours.iter().map(|costs| costs[index].to_string()).collect::<Vec<_>>().join(" | ")
-        );
+        print_row(name, ours.iter().map(|column| column[index]));
     }
     if let Some(peer) = &peer {
-        println!("\n{}", heading.replace("Providers", "cc-switch-cli (its time ÷ ours)"));
+        println!();
+        print_heading("cc-switch-cli (its time ÷ ours)", &sizes);
         for (index, (name, ..)) in ROWS[..PEER_ROWS.len()].iter().enumerate() {
-            let cell = |(ours, theirs): (&[Cost; ROWS.len()], &[Cost; 3])| {
-                format!("{} ({:.1}x)", theirs[index], theirs[index].ms / ours[index].ms)
-            };
-            println!("| {name} | {} |", ours.iter().zip(&theirs).map(cell).collect::<Vec<_>>().join(" | "));
+            let mut cells = Vec::new();
+            for (our_column, their_column) in ours.iter().zip(&theirs) {
+                let ratio = their_column[index].ms / our_column[index].ms;
+                cells.push(format!("{} ({ratio:.1}x)", their_column[index]));
+            }
+            print_row(name, cells);
         }
-        println!("\ncc-switch-cli's binary: {:.1} MB", megabytes(peer.as_ref()));
+        println!("\ncc-switch-cli's binary: {:.1} MB", megabytes(peer));
     }
-    println!(
-        "\nccs's binary: {:.1} MB\n\n| With 10 providers | Cost |\n|---|---|",
-        megabytes(env!("CARGO_BIN_EXE_ccs").as_ref())
-    );
-    others(&gateway.url);
+    println!("\nccs's binary: {:.1} MB\n", megabytes(env!("CARGO_BIN_EXE_ccs").as_ref()));
+
+    print_heading("With 10 providers", &["Cost"]);
+    let (machine, _keyring) = store_of(10, &gateway.url);
+    time_baselines(&machine);
+    time_shell_start_up(&machine);
+    time_slow_gateway(&machine.program);
+    time_large_configs(&machine);
+}
+
+fn print_heading(title: &str, columns: &[impl Display]) {
+    print_row(title, columns);
+    println!("|---|{}", "---|".repeat(columns.len()));
+}
+
+fn print_row(name: &str, cells: impl IntoIterator<Item = impl Display>) {
+    let cells: Vec<String> = cells.into_iter().map(|cell| cell.to_string()).collect();
+    println!("| {name} | {} |", cells.join(" | "));
+}
+
+fn time_and_print(machine: &Machine, name: &str, lines: &[&str]) {
+    print_row(name, [time_row(machine, lines, lines.len())]);
 }
 
 fn megabytes(program: &Path) -> f64 {
     program.metadata().unwrap().len() as f64 / 1e6
 }
 
+/// Puts the store into the state that `lines` need, then measures them.
 fn time_row(machine: &Machine, lines: &[&str], timed: usize) -> Cost {
     machine.ccs(if lines[0] == "ccs undo" { "use more" } else { "off" }).ok();
     machine.ccs(if lines.contains(&"ccs use all") { "use all" } else { "use p1" }).ok();
@@ -116,106 +138,124 @@ fn store_of(size: usize, url: &str) -> (Machine, Keyring) {
     symlink("/bin/true", machine.bin.join("claude")).unwrap();
     machine.script("ccs-fresh", "CCS_HOME=$HOME/fresh/$$ CCS_KEY_STORE=file exec ccs \"$@\"");
     machine.set("PATH", format!("{}:/usr/bin:/bin", machine.bin.display()));
-    lived_in::FILES[..3]
-        .iter()
-        .for_each(|(name, text)| machine.write(name, text.replace(lived_in::BYSTANDER, "none")));
-    let provider = |number| {
-        format!(
-            "[providers.p{number}]\nbase_url = 'https://gateway-{number}.example/api'\nmodel = 'model-{number}'\nkey = 'sk-{number:032}'\nclaude-code = {{}}\n"
-        )
-    };
-    machine.write("all.toml", format!("version = 1\n{}", (1..=size - 2).map(provider).collect::<String>()));
+    for (name, text) in &user_configs::FILES[..3] {
+        machine.write(name, text.replace(user_configs::UNRELATED_TOKEN, "none"));
+    }
+    // Two more providers are added below.
+    let mut export = String::from("version = 1\n");
+    for number in 1..=size - 2 {
+        export += &format!(
+            "[providers.p{number}]\n\
+            base_url = 'https://gateway-{number}.example/api'\n\
+            model = 'model-{number}'\n\
+            key = 'sk-{number:032}'\n\
+            claude-code = {{}}\n"
+        );
+    }
+    machine.write("all.toml", export);
     machine.ccs("import ../all.toml --yes").ok();
     let keyring = Keyring::start(&mut machine);
-    ["p1", "p2"].iter().for_each(|name| drop(machine.ccs(&format!("key move {name}")).ok()));
-    ["all", "more"].iter().for_each(|name| machine.add(name, url, "--agent claude,openclaw,hermes"));
-    // `doctor` must find nothing, and the switch displaces the plain keys that it would.
+    for name in ["p1", "p2"] {
+        machine.ccs(&format!("key move {name}")).ok();
+    }
+    for name in ["all", "more"] {
+        machine.add(name, url, "--agent claude,openclaw,hermes");
+    }
+    // `doctor` must find nothing, so no plain key may stay in the configs.
     for name in [CLAUDE, HERMES] {
-        machine.amend(name, lived_in::OLD_KEY, "none");
+        machine.replace_in(name, user_configs::OLD_KEY, "none");
     }
     (machine, keyring)
 }
 
 fn peer_store_of(size: usize, program: &Path) -> Machine {
     let machine = machine_with("peer", program);
-    machine.write(CLAUDE, lived_in::FILES[0].1);
+    machine.write(CLAUDE, user_configs::FILES[0].1);
     for name in ["p1", "p2"] {
-        machine.sh(&format!("peer provider add --id {name} --name {name} --base-url https://{name}.example/api --api-key sk-{name} --model model")).ok();
+        let add = format!(
+            "peer provider add --id {name} --name {name} --base-url https://{name}.example/api \
+            --api-key sk-{name} --model model"
+        );
+        machine.sh(&add).ok();
     }
     // Its own `add` would take an hour for the largest store.
-    let copies = format!(
-        "CREATE TEMP TABLE one AS SELECT * FROM providers WHERE id = 'p2'; BEGIN; {} COMMIT;",
-        (3..=size).map(|number| format!("UPDATE one SET id = 'p{number}', name = 'p{number}', is_current = 0; INSERT INTO providers SELECT * FROM one;")).collect::<String>()
-    );
-    rusqlite::Connection::open(machine.path(".cc-switch/cc-switch.db"))
-        .unwrap()
-        .execute_batch(&copies)
-        .unwrap();
+    let mut sql = String::from("CREATE TEMP TABLE one AS SELECT * FROM providers WHERE id = 'p2'; BEGIN;");
+    for number in 3..=size {
+        sql += &format!("UPDATE one SET id = 'p{number}', name = 'p{number}', is_current = 0;");
+        sql += "INSERT INTO providers SELECT * FROM one;";
+    }
+    sql += "COMMIT;";
+    let database = rusqlite::Connection::open(machine.path(".cc-switch/cc-switch.db")).unwrap();
+    database.execute_batch(&sql).unwrap();
     machine
 }
 
-fn others(url: &str) {
-    let (machine, _keyring) = store_of(10, url);
+/// Other programs, to compare ccs with.
+fn time_baselines(machine: &Machine) {
     machine.write("empty.rs", "fn main() {}");
     let mut rustc = Command::new("rustc");
-    assert!(
-        rustc
-            .args(["-O", "-Cpanic=abort", "-Cstrip=symbols", "--out-dir"])
-            .arg(&machine.bin)
-            .arg(machine.path("empty.rs"))
-            .status()
-            .unwrap()
-            .success()
-    );
+    rustc.args(["-O", "-Cpanic=abort", "-Cstrip=symbols", "--out-dir"]).arg(&machine.bin);
+    assert!(rustc.arg(machine.path("empty.rs")).status().unwrap().success());
     machine.sh("echo key | secret-tool store --label=bench service bench").ok();
-    let row =
-        |name: &str, lines: &[&str]| println!("| {name} | {} |", time_row(&machine, lines, lines.len()));
-    row("An empty Rust program", &["empty"]);
-    row("`list`, again beside it", &["ccs list"]);
-    row("`secret-tool lookup`", &["/usr/bin/secret-tool lookup service bench"]);
-    row("`demo`", &["ccs demo"]);
-    for (shell, start, init) in [
+
+    time_and_print(machine, "An empty Rust program", &["empty"]);
+    time_and_print(machine, "`list`, again beside it", &["ccs list"]);
+    time_and_print(machine, "`secret-tool lookup`", &["/usr/bin/secret-tool lookup service bench"]);
+    time_and_print(machine, "`demo`", &["ccs demo"]);
+}
+
+fn time_shell_start_up(machine: &Machine) {
+    for (shell, options, init) in [
         ("bash", "--norc -c", "eval \"$(ccs init bash)\""),
         ("zsh", "-f -c", "eval \"$(ccs init zsh)\""),
         ("fish", "--no-config -c", "ccs init fish | source"),
     ] {
-        row(&format!("{shell}, bare"), &[&format!("/usr/bin/{shell} {start} 'builtin true'")]);
-        row(&format!("{shell}, with `init`"), &[&format!("/usr/bin/{shell} {start} '{init}'")]);
+        let line = |command| format!("/usr/bin/{shell} {options} '{command}'");
+        time_and_print(machine, &format!("{shell}, bare"), &[&line("builtin true")]);
+        time_and_print(machine, &format!("{shell}, with `init`"), &[&line(init)]);
     }
     if let Ok(pwsh) = which::which("pwsh") {
         let line = |command| format!("'{}' -NoProfile -Command '{command}'", pwsh.display());
-        row("PowerShell, bare", &[&line("$null")]);
-        row("PowerShell, with `init`", &[&line("ccs init powershell | Out-String | Invoke-Expression")]);
+        let init = "ccs init powershell | Out-String | Invoke-Expression";
+        time_and_print(machine, "PowerShell, bare", &[&line("$null")]);
+        time_and_print(machine, "PowerShell, with `init`", &[&line(init)]);
     }
+}
 
-    let slow = Gateway::start(|_| {
+fn time_slow_gateway(program: &Path) {
+    let gateway = Gateway::start(|_| {
         std::thread::sleep(std::time::Duration::from_millis(300));
         Reply::ok()
     })
     .unwrap();
-    let (crowd, table) = (machine_with("ccs", &machine.program), |number| {
-        format!("[providers.p{number}]\nbase_url = '{}'\nno_key = true\nclaude-code = {{}}\n", slow.url)
-    });
-    crowd.write(".config/ccs/config.toml", (0..50).map(table).collect::<String>());
-    println!("| `verify`, 50 profiles at 300 ms each | {} |", measure(&crowd, &["ccs verify --all"], 1));
+    let mut config = String::new();
+    for number in 0..50 {
+        config += &format!("[providers.p{number}]\nbase_url = '{}'\n", gateway.url);
+        config += "no_key = true\nclaude-code = {}\n";
+    }
+    let machine = machine_with("ccs", program);
+    machine.write(".config/ccs/config.toml", config);
+    print_row("`verify`, 50 profiles at 300 ms each", [measure(&machine, &["ccs verify --all"], 1)]);
+}
 
+fn time_large_configs(machine: &Machine) {
+    const BYTES_PER_ENTRY: usize = 64;
     for mib in [1, 10] {
         machine.ccs("off").ok();
-        let entries = |entry: fn(usize) -> String| (0..(mib << 20) / 64).map(entry).collect::<String>();
-        let json = format!(
-            "{{\n  \"notes\": {{\n{}    \"end\": 0\n  }}\n}}\n",
-            entries(|n| format!("    \"note-{n:07}\": [\"Bash(npm run test:*)\", \"Read(./docs/**)\"],\n"))
-        );
-        [CLAUDE, OPENCLAW].iter().for_each(|name| machine.write(name, &json));
-        machine.write(
-            HERMES,
-            format!(
-                "notes:\n{}",
-                entries(|n| format!("  note-{n:07}:\n    text: Run the tests before each commit  # why\n"))
-            ),
-        );
-        row(&format!("`use`, a JSON config of {mib} MiB"), &["ccs use p2", "ccs use p1"]);
-        row(&format!("`use`, a YAML config of {mib} MiB"), &["ccs use all/hermes", "ccs use more/hermes"]);
-        row(&format!("the key hook, a JSON config of {mib} MiB"), &["hook"]);
+        let mut json = String::from("{\n  \"notes\": {\n");
+        let mut yaml = String::from("notes:\n");
+        for number in 0..(mib << 20) / BYTES_PER_ENTRY {
+            json += &format!("    \"note-{number:07}\": [\"Bash(npm run test:*)\", \"Read(./docs/**)\"],\n");
+            yaml += &format!("  note-{number:07}:\n    text: Run the tests before each commit  # why\n");
+        }
+        json += "    \"end\": 0\n  }\n}\n";
+        machine.write(CLAUDE, &json);
+        machine.write(OPENCLAW, &json);
+        machine.write(HERMES, yaml);
+
+        let switch_hermes = ["ccs use all/hermes", "ccs use more/hermes"];
+        time_and_print(machine, &format!("`use`, a JSON config of {mib} MiB"), &["ccs use p2", "ccs use p1"]);
+        time_and_print(machine, &format!("`use`, a YAML config of {mib} MiB"), &switch_hermes);
+        time_and_print(machine, &format!("the key hook, a JSON config of {mib} MiB"), &["hook"]);
     }
 }

@@ -1,88 +1,149 @@
-//! What must hold for every agent.
+//! What must be true of every agent.
 
-use ccs::agent::AGENTS;
+use ccs::agent::AGENTS as AGENTS_IN_CCS;
 
 use crate::support::{
-    ALL_AGENTS, Machine, agents, gateway, key_of,
-    lived_in::{self, BYSTANDER, OLD_KEY},
+    ALL_AGENTS, Machine,
+    agents::AGENTS,
+    gateway, key_of,
+    user_configs::{self, OLD_KEY, UNRELATED_TOKEN},
 };
 
 #[test]
-fn one_use_switches_all_and_off_brings_back_every_byte() {
-    for furnished in [false, true] {
-        let machine = Machine::with_two(&format!("--agent {ALL_AGENTS}"));
-        if furnished {
-            lived_in::furnish(&machine);
+fn the_tests_know_every_agent() {
+    assert_eq!(AGENTS.map(|agent| agent.id), AGENTS_IN_CCS.map(|agent| agent.id()));
+}
+
+/// `a` has every optional field set, and `b` has none.
+fn in_an_empty_home() -> Machine {
+    let machine = Machine::with_two(&format!("--agent {ALL_AGENTS}"));
+    machine.ccs("set a small_model=s fallback_model=f timeout=99 max_retries=1 max_turns=7").ok();
+    machine.ccs("set a context_window=9000 headers.X-A=1 env.A=1").ok();
+    machine
+}
+
+fn with_user_configs() -> Machine {
+    let machine = in_an_empty_home();
+    user_configs::write_all(&machine);
+    machine
+}
+
+/// Ends on `b`.
+fn switch_back_and_forth(machine: &Machine) {
+    for name in ["a", "b", "official", "a", "b"] {
+        machine.ccs(&format!("use {name}")).ok();
+    }
+}
+
+#[test]
+fn one_use_switches_every_agent() {
+    for machine in [in_an_empty_home(), with_user_configs()] {
+        switch_back_and_forth(&machine);
+        let mut active = Vec::new();
+        for row in machine.ccs("list --json").ok().rows() {
+            if row["active"] == true {
+                active.push(row["profile"].clone());
+            }
         }
-        machine.ccs("set a small_model=s fallback_model=f timeout=99 max_retries=1 max_turns=7 context_window=9000 headers.X-A=1 env.A=1").ok();
-        let original = machine.agents_files();
-        for name in ["a", "b", "official", "a", "b"] {
-            machine.ccs(&format!("use {name}")).ok();
-        }
-        let listed = machine.ccs("list --json").ok().json();
-        let active: Vec<_> = listed
-            .as_array()
-            .unwrap()
-            .iter()
-            .filter(|row| row["active"] == true)
-            .map(|row| row["profile"].clone())
-            .collect();
-        assert_eq!(active, AGENTS.map(|agent| format!("b/{}", agent.id())));
+        assert_eq!(active, AGENTS.map(|agent| format!("b/{}", agent.id)));
         assert_eq!(machine.ccs("current --short").ok().out, "b/claude-code\n");
-        let on_b = machine.agents_files();
-        assert!(
-            on_b.values().all(|text| !text.contains("a.example")
-                && !text.contains("model-a\n")
-                && !text.contains("X-A")),
-            "{on_b:#?}"
-        );
+    }
+}
 
-        assert_eq!(machine.files_holding(&key_of("")), ["keys.json"]);
-        assert_eq!(machine.files_holding(OLD_KEY), Vec::from_iter(furnished.then_some("keys.json")));
-        assert_eq!(
-            machine.files_holding(BYSTANDER).len(),
-            original.values().filter(|text| text.contains(BYSTANDER)).count()
-        );
-        let settled = machine.snapshot();
+#[test]
+fn a_switch_leaves_no_trace_of_the_previous_provider() {
+    for machine in [in_an_empty_home(), with_user_configs()] {
+        switch_back_and_forth(&machine);
+        for (name, text) in machine.agents_files() {
+            for trace in ["a.example", "model-a\n", "X-A"] {
+                assert!(!text.contains(trace), "{trace:?} is in {name}:\n{text}");
+            }
+        }
+    }
+}
+
+#[test]
+fn keys_are_only_in_the_key_store() {
+    for machine in [in_an_empty_home(), with_user_configs()] {
+        let had_old_key = !machine.files_containing(OLD_KEY).is_empty();
+        let with_unrelated_token = machine.files_containing(UNRELATED_TOKEN);
+        switch_back_and_forth(&machine);
+
+        assert_eq!(machine.files_containing(&key_of("")), ["keys.json"]);
+        if had_old_key {
+            assert_eq!(machine.files_containing(OLD_KEY), ["keys.json"]);
+        } else {
+            machine.assert_no_file_contains(OLD_KEY);
+        }
+        assert_eq!(machine.files_containing(UNRELATED_TOKEN), with_unrelated_token);
+    }
+}
+
+#[test]
+fn repeating_a_switch_writes_nothing() {
+    for machine in [in_an_empty_home(), with_user_configs()] {
+        switch_back_and_forth(&machine);
+        let before = machine.all_files();
         machine.ccs("use b").ok();
-        assert!(machine.snapshot() == settled, "repeating a switch wrote something");
+        machine.assert_unchanged(&before);
+    }
+}
 
+#[test]
+fn off_restores_every_byte() {
+    for machine in [in_an_empty_home(), with_user_configs()] {
+        let original = machine.agents_files();
+        switch_back_and_forth(&machine);
         machine.ccs("off").ok();
         assert_eq!(machine.agents_files(), original);
     }
 }
 
 #[test]
-fn the_tests_know_every_agent() {
-    assert_eq!(agents::AGENTS.map(|agent| agent.id), AGENTS.map(|agent| agent.id()));
-}
-
-#[test]
-fn verify_passes_on_every_protocol_and_sees_a_changed_url() {
+fn verify_passes_on_every_protocol() {
     let gateway = gateway();
     for agent in AGENTS {
-        let (machine, id) = (Machine::new(), agent.id());
-        machine.add("a", &gateway.url, &format!("--agent {id}"));
+        let machine = Machine::new();
+        machine.add("a", &gateway.url, &format!("--agent {}", agent.id));
         machine.ccs("use a").ok();
-        for protocol in agent.facts().protocols {
-            machine.ccs(&format!("set a/{id} protocol={protocol}")).ok();
+        for protocol in agent.protocols {
+            machine.ccs(&format!("set a/{} protocol={protocol}", agent.id)).ok();
             machine.ccs("verify").ok();
-            assert_eq!(gateway.prompts().last().unwrap().protocol, Some(*protocol));
+            let prompt = gateway.prompts().pop().unwrap();
+            assert_eq!(prompt.protocol.unwrap().to_string(), *protocol);
         }
-        for (name, text) in machine.agents_files().iter().filter(|(_, text)| text.contains(&gateway.url)) {
-            machine.write(name, text.replace(&format!("{}/a", gateway.url), "https://elsewhere.example/a"));
-        }
-        gateway.forget();
-        let ran = machine.ccs("verify --json").check_fails("elsewhere.example").prints(&gateway.url);
-        assert_eq!((&ran.json()[0]["cause"], gateway.seen().len()), (&"drift".into(), 0), "{id}");
-        machine.ccs("doctor").check_fails("drift");
-        machine.ccs("doctor --fix --yes").ok();
-        machine.ccs("verify").ok();
     }
 }
 
 #[test]
-fn each_agents_own_relocation_is_honoured() {
+fn a_changed_url_is_noticed_and_can_be_fixed() {
+    let gateway = gateway();
+    let url = format!("{}/a", gateway.url);
+    for agent in AGENTS {
+        for protocol in agent.protocols {
+            let machine = Machine::new();
+            machine.add("a", &gateway.url, &format!("--agent {}", agent.id));
+            machine.ccs("use a").ok();
+            machine.ccs(&format!("set a/{} protocol={protocol}", agent.id)).ok();
+            for (name, text) in machine.agents_files() {
+                if text.contains(&url) {
+                    machine.write(&name, text.replace(&url, "https://elsewhere.example/a"));
+                }
+            }
+            gateway.forget();
+            let ran = machine.ccs("verify --json").check_fails("elsewhere.example").prints(&gateway.url);
+            assert_eq!(ran.json()[0]["cause"], "drift", "{} {protocol}", agent.id);
+            assert_eq!(gateway.seen().len(), 0, "{} {protocol}", agent.id);
+
+            machine.ccs("doctor").check_fails("drift");
+            machine.ccs("doctor --fix --yes").ok();
+            machine.ccs("verify").ok();
+        }
+    }
+}
+
+#[test]
+fn each_agents_variable_for_its_config_folder_is_followed() {
     for (variable, id, file) in [
         ("CLAUDE_CONFIG_DIR", "claude", "moved/settings.json"),
         ("OPENCLAW_STATE_DIR", "openclaw", "moved/openclaw.json"),
@@ -118,10 +179,8 @@ fn opencode_gets_no_second_config() {
     let machine = Machine::with_two("--agent opencode");
     machine.write(".config/opencode/opencode.jsonc", "{} // mine\n");
     machine.ccs("use a").ok();
-    assert!(
-        machine.read(".config/opencode/opencode.jsonc").contains("model-a")
-            && !machine.path(".config/opencode/opencode.json").exists()
-    );
+    assert!(machine.read(".config/opencode/opencode.jsonc").contains("model-a"));
+    assert!(!machine.path(".config/opencode/opencode.json").exists());
 }
 
 #[test]
@@ -129,11 +188,7 @@ fn the_long_context_suffix_goes_to_claude_code_alone() {
     let machine = Machine::with_two(&format!("--agent {ALL_AGENTS}"));
     machine.ccs("set a model=big[1M]").ok();
     machine.ccs("use a").ok();
-    let holders: Vec<_> = machine
-        .agents_files()
-        .into_iter()
-        .filter(|(_, text)| text.contains("[1M]"))
-        .map(|(name, _)| name)
-        .collect();
-    assert_eq!(holders, [".claude/settings.json"]);
+    let mut files = machine.agents_files();
+    files.retain(|_, text| text.contains("[1M]"));
+    assert_eq!(Vec::from_iter(files.keys()), [".claude/settings.json"]);
 }

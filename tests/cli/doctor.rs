@@ -1,33 +1,44 @@
 //! Each finding of `doctor`, produced by a set-up that has it.
 
-use crate::support::{CLAUDE, HERMES, Machine, OPENCLAW};
+use std::{env::consts::EXE_SUFFIX, fs};
+
+use crate::support::{CLAUDE, HERMES, Machine, OPENCLAW, Ran};
 
 fn healthy() -> Machine {
     let machine = Machine::with_two("");
     machine.ccs("use a").ok();
-    machine.ccs("doctor").ok().prints("No problems found").prints("Hermes logs:");
     machine
 }
 
+/// Checks that `doctor` fails with a complete finding of this kind, and that its report has `words`.
 #[track_caller]
-fn finds(machine: &Machine, kind: &str, words: &str) {
-    let findings =
-        machine.ccs("doctor --json").check_fails(words).never_shows("hunter2").json()["findings"].clone();
-    let finding = findings
-        .as_array()
-        .unwrap()
-        .iter()
-        .find(|finding| finding["kind"] == kind)
-        .unwrap_or_else(|| panic!("no {kind} in {findings}"));
-    assert!(
-        ["place", "problem", "fix"]
-            .iter()
-            .all(|part| finding[part].as_str().is_some_and(|text| !text.is_empty()))
-    );
+fn assert_finds(machine: &Machine, kind: &str, words: &str) {
+    assert_has_finding(machine.ccs("doctor --json").exits(1), kind, words);
+}
+
+#[track_caller]
+fn assert_has_finding(ran: Ran, kind: &str, words: &str) {
+    let report = ran.prints(words).never_shows("hunter2").json();
+    let findings = report["findings"].as_array().unwrap();
+    let Some(finding) = findings.iter().find(|finding| finding["kind"] == kind) else {
+        panic!("no {kind} in {report:#}");
+    };
+    for part in ["place", "problem", "fix"] {
+        assert_ne!(finding[part].as_str().unwrap(), "", "{part} is empty");
+    }
 }
 
 #[test]
-fn files_beside_the_configs() {
+fn a_healthy_machine_has_no_findings() {
+    let machine = healthy();
+    let report = machine.ccs("doctor --json").ok().json();
+    assert_eq!(report["findings"], serde_json::json!([]));
+    assert!(report["logs"]["hermes"].is_string());
+    machine.ccs("doctor").ok().prints("Hermes");
+}
+
+#[test]
+fn problems_in_other_files_are_reported_but_not_fixed() {
     for (file, text, kind, words) in [
         (
             "project/.claude/settings.local.json",
@@ -62,7 +73,7 @@ fn files_beside_the_configs() {
             "shell-variable",
             "config.fish:1",
         ),
-        (".openclaw/config.toml", "[provider]\n", "unread-config", "never reads"),
+        (".openclaw/config.toml", "[provider]\n", "unread-config", "config.toml"),
         (
             ".codex/config.toml",
             "[model_providers.x]\nbase_url = 'https://x.example'\nexperimental_bearer_token = 'hunter2'\n",
@@ -73,14 +84,14 @@ fn files_beside_the_configs() {
     ] {
         let machine = healthy();
         machine.write(file, text);
-        finds(&machine, kind, words);
-        machine.ccs("doctor --fix --yes").fails("nothing that --fix can mend");
+        assert_finds(&machine, kind, words);
+        machine.ccs("doctor --fix --yes").check_fails(kind).says("--fix");
         assert_eq!(machine.read(file), text);
     }
 }
 
 #[test]
-fn slips_inside_the_configs() {
+fn mistakes_in_the_agents_configs() {
     for (file, old, new, kind, words) in [
         (
             CLAUDE,
@@ -90,17 +101,17 @@ fn slips_inside_the_configs() {
             "`ANTHROPIC_BASE_URL`",
         ),
         (OPENCLAW, "\"baseUrl\"", "base_url: 'x', \"baseUrl\"", "misspelt-field", "`baseUrl`"),
-        (CLAUDE, "\"env\": {", "\"model\": 5, \"env\": {", "ignored-config", "whole file"),
+        (CLAUDE, "\"env\": {", "\"model\": 5, \"env\": {", "ignored-config", "`model`"),
         (HERMES, "    - ccs\n", "    - other\n", "drift", "plugins.enabled"),
     ] {
         let machine = healthy();
-        machine.amend(file, old, new);
-        finds(&machine, kind, words);
+        machine.replace_in(file, old, new);
+        assert_finds(&machine, kind, words);
     }
 }
 
 #[test]
-fn settings_keys_and_the_environment() {
+fn problems_in_a_providers_settings() {
     for (line, kind, words) in [
         ("set a/hermes timeout=5", "short-timeout", "a/hermes"),
         ("set b key_env=UNSET_KEY", "missing-key", "UNSET_KEY"),
@@ -109,33 +120,60 @@ fn settings_keys_and_the_environment() {
         let machine = healthy();
         machine.ccs("set a/qwen").ok();
         machine.ccs(line).ok();
-        finds(&machine, kind, words);
+        assert_finds(&machine, kind, words);
     }
+}
+
+#[test]
+fn a_pin_that_stops_one_agent_is_only_mentioned() {
     let machine = healthy();
     machine.ccs("pin b").ok();
     machine.ccs("remove b/hermes").ok();
     machine.ccs("doctor").ok().prints("stopped: hermes");
-    machine.ccs("remove b --yes").ok();
-    finds(&machine, "stopped", "ccs unpin");
+}
 
+#[test]
+fn a_pin_to_a_removed_provider() {
+    let machine = healthy();
+    machine.ccs("pin b").ok();
+    machine.ccs("remove b --yes").ok();
+    assert_finds(&machine, "stopped", "ccs unpin");
+}
+
+#[test]
+fn a_managed_config_that_overrides_the_url() {
     let mut machine = healthy();
     machine.write("managed/config.yaml", "providers:\n  ccs-a:\n    base_url: https://x.example\n");
-    finds(machine.set("HERMES_MANAGED_DIR", "~/managed"), "outranked", "x.example");
-    finds(
-        machine.unset("HERMES_MANAGED_DIR").set("HERMES_INFERENCE_MODEL", "other"),
-        "shell-variable",
-        "this shell",
-    );
-    finds(machine.set("ANTHROPIC_BASE_URL", "https://old.example"), "stale-exports", "old.example");
-    machine.write(&machine.own_file("keys.json"), "{}");
-    finds(&machine, "missing-key", "ccs key set a");
+    machine.set("HERMES_MANAGED_DIR", "~/managed");
+    assert_finds(&machine, "outranked", "x.example");
+}
+
+#[test]
+fn a_variable_in_this_shell_that_overrides_the_model() {
+    let mut machine = healthy();
+    machine.set("HERMES_INFERENCE_MODEL", "other");
+    assert_finds(&machine, "shell-variable", "HERMES_INFERENCE_MODEL");
+}
+
+#[test]
+fn exports_for_another_gateway_are_only_mentioned() {
+    let mut machine = healthy();
+    machine.set("ANTHROPIC_BASE_URL", "https://old.example");
+    assert_has_finding(machine.ccs("doctor --json").ok(), "stale-exports", "old.example");
+}
+
+#[test]
+fn a_key_that_is_gone_from_the_key_store() {
+    let machine = healthy();
+    machine.write(&machine.ccs_file("keys.json"), "{}");
+    assert_finds(&machine, "missing-key", "ccs key set a");
 }
 
 #[test]
 fn a_fix_is_shown_confirmed_and_can_be_undone() {
     let machine = healthy();
     let written = machine.read(CLAUDE);
-    machine.amend(CLAUDE, "https://a.example/a", "https://x.example");
+    machine.replace_in(CLAUDE, "https://a.example/a", "https://x.example");
     let drifted = machine.read(CLAUDE);
     machine.ccs("doctor --fix").fails("+ env.ANTHROPIC_BASE_URL = \"https://a.example/a\"").says("--yes");
     assert_eq!(machine.read(CLAUDE), drifted);
@@ -146,24 +184,24 @@ fn a_fix_is_shown_confirmed_and_can_be_undone() {
 }
 
 #[test]
-fn a_ccs_that_has_moved_is_found_and_mended() {
+fn a_ccs_that_has_moved_is_found_and_fixed() {
     let mut machine = Machine::with_two("");
-    let earlier = tempfile::tempdir_in(env!("CARGO_TARGET_TMPDIR")).unwrap();
-    let real = std::mem::replace(
-        &mut machine.program,
-        earlier.path().join(format!("ccs{}", std::env::consts::EXE_SUFFIX)),
-    );
-    // On Unix, a copy that was just written may still be busy.
+    let old_folder = tempfile::tempdir_in(env!("CARGO_TARGET_TMPDIR")).unwrap();
+    let old_program = old_folder.path().join(format!("ccs{EXE_SUFFIX}"));
+    let new_program = machine.program.clone();
     if cfg!(unix) {
-        std::fs::hard_link(&real, &machine.program)
+        // Running a copy that was just written may fail with "text file busy".
+        fs::hard_link(&new_program, &old_program).unwrap();
     } else {
-        std::fs::copy(&real, &machine.program).map(drop)
+        fs::copy(&new_program, &old_program).unwrap();
     }
-    .unwrap();
+    machine.program = old_program;
     machine.ccs("use a").ok();
-    drop(earlier);
-    machine.program = real;
-    finds(&machine, "moved-program", "has moved");
-    machine.ccs("verify").check_fails("which is gone");
+
+    let old_name = old_folder.path().file_name().unwrap().to_str().unwrap().to_owned();
+    drop(old_folder);
+    machine.program = new_program;
+    assert_finds(&machine, "moved-program", &old_name);
+    machine.ccs("verify").check_fails(&old_name);
     machine.ccs("doctor --fix --yes").ok();
 }

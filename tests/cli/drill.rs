@@ -1,16 +1,20 @@
-//! The drill's own workings, on scripts in place of agents. The real ones are drilled in `tests/real`.
+//! `ccs drill`, with scripts in place of agents. `tests/real` runs it on the real ones.
 #![cfg(target_os = "linux")]
 
 use std::process::{Command, Stdio};
 
 use crate::support::{Machine, key_of, wait_until};
 
-/// Sends one prompt to the URL in the settings that the drill wrote.
+/// The start of a script that stands in for Claude Code. It sends one prompt to the URL in its
+/// settings, and leaves 0 in `$?` if the reply was a success.
 pub const PROMPT: &str = r#"PATH=/usr/bin:/bin
 [ "$1" = --version ] && { echo '1.0 <b>'; exit; }
 address=$(sed -n 's|.*_BASE_URL": "http://\([^/"]*\).*|\1|p' "$HOME/.claude/settings.json")
 bash -c 'exec 3<>"/dev/tcp/${0%:*}/${0#*:}"; printf "POST /v1/messages HTTP/1.1\r\nhost: x\r\ncontent-length: 2\r\n\r\n{}" >&3; read -r line <&3; echo "$line"' "$address" | grep -q 200
 "#;
+
+/// Starts a process in a session of its own, notes its id, and never ends.
+const HANG: &str = r#"setsid sh -c 'echo $$ >"$0"; exec sleep 300' "${0%/*}/pid" & sleep 300"#;
 
 fn with_agent(then: &str) -> Machine {
     let mut machine = Machine::with_two("");
@@ -20,71 +24,101 @@ fn with_agent(then: &str) -> Machine {
     machine
 }
 
+/// Whether the process that [`HANG`] left in the background is still running.
 fn is_alive(machine: &Machine) -> bool {
     let status = std::fs::read_to_string(format!("/proc/{}/status", machine.read("../bin/pid").trim()));
     status.is_ok_and(|status| !status.contains("zombie"))
 }
 
 #[test]
-fn outcomes_are_what_was_observed_and_nothing_of_the_users_is_used() {
-    for (then, expected) in [
+fn the_outcome_depends_on_how_the_agent_ends() {
+    for (ending, expected) in [
         ("[ $? = 0 ] && echo ok || exit 3", "reported"),
         ("[ $? = 0 ] && echo ok || echo 'HTTP 401'", "masked"),
     ] {
-        let machine = with_agent(&format!("{then}; export -p >&2; cat \"$HOME\"/ccs/data/keys.json >&2"));
-        let before = machine.snapshot();
-        let ran = machine.ccs("drill a --fault none,bad-key --json").ok().says("`hermes` is not installed");
-        let rows = ran.never_shows("private").never_shows(&key_of("a")).prints("dummy").json();
-        assert_eq!(
-            [&rows[0]["outcome"], &rows[1]["outcome"], &rows[1]["fault"]],
-            ["recovered", expected, "bad-key"]
-        );
-        assert!(
-            rows[1]["requests"] == 1
-                && rows[1]["fallback_tried"] == false
-                && rows[1]["seconds"].is_number()
-                && rows[1]["exit_code"].is_number()
-        );
-        assert!(machine.snapshot() == before);
+        let rows = with_agent(ending).ccs("drill a --fault none,bad-key --json").ok().rows();
+        assert_eq!(rows[0]["outcome"], "recovered");
+
+        let failed = &rows[1];
+        assert_eq!(failed["fault"], "bad-key");
+        assert_eq!(failed["outcome"], expected);
+        assert_eq!(failed["requests"], 1);
+        assert_eq!(failed["fallback_tried"], false);
+        assert!(failed["seconds"].is_number());
+        assert!(failed["exit_code"].is_number());
     }
-    let machine = with_agent("");
-    machine.script("claude", "echo 'cannot load' >&2; exit 1");
-    machine.ccs("drill a/claude --fault none").ok().prints("not-started").prints("shown: cannot load");
-    machine.ccs("drill a/hermes").fails("no agent to drill");
 }
 
 #[test]
-fn the_limit_and_ctrl_c_end_the_whole_tree_and_remove_its_home() {
-    let machine = with_agent("setsid sh -c 'echo $$ >\"$0\"; exec sleep 300' \"${0%/*}/pid\" & sleep 300");
-    machine
-        .ccs("drill a/claude --fault server-error --limit 1")
-        .ok()
-        .prints("still-running")
-        .prints("ccs set a/claude-code max_retries=2");
-    assert!(!is_alive(&machine));
+fn the_agent_gets_none_of_the_users_keys_variables_or_files() {
+    let machine = with_agent("export -p >&2; cat \"$HOME\"/ccs/data/keys.json >&2");
+    let before = machine.all_files();
+    let ran = machine.ccs("drill a --fault none,bad-key --json").ok();
+    ran.never_shows("private").never_shows(&key_of("a")).prints("dummy");
+    machine.assert_unchanged(&before);
+}
 
-    std::fs::remove_file(machine.bin.join("pid")).unwrap();
+#[test]
+fn an_agent_that_sends_nothing_is_reported_with_its_output() {
+    let machine = with_agent("");
+    machine.script("claude", "echo 'cannot load' >&2; exit 1");
+    machine.ccs("drill a/claude --fault none").ok().prints("not-started").prints("cannot load");
+}
+
+#[test]
+fn an_agent_that_is_not_installed_is_skipped() {
+    let machine = with_agent("echo ok");
+    machine.ccs("drill a --fault none").ok().says("a/hermes");
+    machine.ccs("drill a/hermes").fails("a/hermes").prints_nothing();
+}
+
+#[test]
+fn the_limit_ends_every_process_of_the_agent() {
+    let machine = with_agent(HANG);
+    let ran = machine.ccs("drill a/claude --fault server-error --limit 1").ok();
+    ran.prints("still-running").prints("ccs set a/claude-code max_retries=2");
+    assert!(!is_alive(&machine));
+    assert_scratch_home_is_gone(&machine);
+}
+
+#[test]
+fn ctrl_c_ends_every_process_of_the_agent() {
+    let machine = with_agent(HANG);
     let mut drill =
         machine.ccs_command("drill a/claude --fault server-error").stderr(Stdio::null()).spawn().unwrap();
     wait_until("the agent has started", 30, || {
         std::fs::read(machine.bin.join("pid")).is_ok_and(|pid| !pid.is_empty())
     });
     Command::new("/bin/sh").args(["-c", &format!("kill -INT {}", drill.id())]).status().unwrap();
-    assert!(!drill.wait().unwrap().success() && !is_alive(&machine));
+    assert!(!drill.wait().unwrap().success());
+    assert!(!is_alive(&machine));
+    assert_scratch_home_is_gone(&machine);
+}
+
+#[track_caller]
+fn assert_scratch_home_is_gone(machine: &Machine) {
+    // Only `.keep` is left.
     assert_eq!(std::fs::read_dir(machine.path("tmp")).unwrap().count(), 1);
 }
 
+/// Prints a Markdown fence, HTML and terminal escapes.
+const PRINT_MARKUP: &str = r"printf '```\n<script>alert(1)</script>\033[2J\a\n'; exit 1";
+
 #[test]
-fn an_agents_output_stays_text_in_both_reports() {
-    let machine = with_agent(r"printf '```\n<script>alert(1)</script>\033[2J\a\n'; exit 1");
+fn an_agents_output_is_escaped_in_the_html_report() {
+    let machine = with_agent(PRINT_MARKUP);
     machine.ccs("drill a/claude --fault bad-key --report ~/r.html").ok().never_shows("\x1b");
+    let page = machine.read("r.html");
+    assert!(page.contains("&lt;script&gt;"));
+    assert!(!page.contains("<script"));
+    assert!(page.contains("1.0 &lt;b&gt;"), "the agent's version is not escaped");
+    assert!(page.contains("<circle"), "the timeline is missing");
+}
+
+#[test]
+fn an_agents_output_is_fenced_in_the_markdown_report() {
+    let machine = with_agent(PRINT_MARKUP);
     machine.ccs("drill a/claude --fault bad-key --report ~/r.md").ok();
-    let (page, markdown) = (machine.read("r.html"), machine.read("r.md"));
-    assert!(
-        page.contains("&lt;script&gt;")
-            && page.contains("1.0 &lt;b&gt;")
-            && page.contains("<circle")
-            && !page.contains("<script")
-    );
+    let markdown = machine.read("r.md");
     assert!(markdown.contains("````text\n```\n<script>alert(1)</script>\n````\n"), "{markdown}");
 }

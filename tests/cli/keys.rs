@@ -1,9 +1,17 @@
 //! Where keys live, and who gets them.
 #![cfg(unix)]
 
-use crate::support::{CLAUDE, Machine, key_of};
+use serde_json::json;
 
-/// On macOS, Keychain is always there, and is the developer's own.
+use crate::support::{CLAUDE, Machine, Ran, key_of, run};
+
+/// Checks that ccs refused to give out the key, and that its reason has `words`.
+#[track_caller]
+fn assert_key_refused(ran: Ran, words: &str) {
+    ran.fails(words).prints_nothing().never_shows(&key_of(""));
+}
+
+/// This cannot run on macOS, where it would reach the developer's own Keychain.
 #[cfg(target_os = "linux")]
 #[test]
 fn without_a_keyring_the_file_is_never_a_silent_fallback() {
@@ -12,70 +20,101 @@ fn without_a_keyring_the_file_is_never_a_silent_fallback() {
     machine.unset("CCS_KEY_STORE");
     let add = "add a --base-url https://a.example --key-stdin";
     machine.pipe("the-key", add).fails("--key-store file").says("CCS_KEY_STORE=file");
-    assert_eq!((machine.files_holding("the-key").len(), machine.files_holding("a.example").len()), (0, 0));
+    machine.assert_no_file_contains("the-key");
+    machine.assert_no_file_contains("a.example");
+
     machine.pipe("the-key", &format!("{add} --key-store file")).ok();
-    let keys = machine.path(&machine.own_file("keys.json"));
+    let keys = machine.path(&machine.ccs_file("keys.json"));
+    let config = machine.path(&machine.ccs_file("config.toml"));
     let mode = |path: &std::path::Path| path.metadata().unwrap().permissions().mode() & 0o777;
-    assert_eq!((mode(&keys), mode(keys.parent().unwrap())), (0o600, 0o700));
-    assert_ne!(keys.parent(), machine.path(&machine.own_file("config.toml")).parent());
+    assert_eq!(mode(&keys), 0o600);
+    assert_eq!(mode(keys.parent().unwrap()), 0o700);
+    assert_ne!(keys.parent(), config.parent());
+}
+
+fn with_key_from_variable() -> Machine {
+    let machine = Machine::new();
+    machine.ccs("add v --base-url https://v.example --model m --key-env WORK_KEY").ok();
+    machine
 }
 
 #[test]
-fn a_key_can_come_from_a_variable_or_a_command() {
-    let mut machine = Machine::new();
-    machine.script(
-        "vault",
-        "[ \"$1\" = work ] || { echo 'no such entry' >&2; exit 3; }; echo from-command; echo 'notes: more'",
-    );
-    machine.ccs("add v --base-url https://v.example --model m --key-env WORK_KEY").ok();
-    machine.ccs("add c --base-url https://c.example --model m --key-command 'vault work'").ok();
+fn a_key_can_come_from_a_variable() {
+    let mut machine = with_key_from_variable();
     machine.ccs("use v").ok();
-    machine.helper().fails("WORK_KEY is not set");
-    assert_eq!(machine.set("WORK_KEY", "from-variable").helper().ok().out, "from-variable\n");
-    machine.ccs("use c").ok();
-    assert_eq!(machine.helper().ok().out, "from-command\n");
-    machine.ccs("set c 'key_command=vault home'").ok();
-    machine.helper().fails("no such entry");
-    machine.ccs("key move v --to file").ok();
+    machine.run_key_helper().fails("WORK_KEY");
+    machine.set("WORK_KEY", "from-variable");
+    assert_eq!(machine.run_key_helper().ok().out, "from-variable\n");
+}
+
+#[test]
+fn a_key_can_move_from_a_variable_to_the_key_store() {
+    let mut machine = with_key_from_variable();
+    machine.set("WORK_KEY", "from-variable").ccs("key move v --to file").ok();
     assert_eq!(machine.unset("WORK_KEY").ccs("key get v").ok().out, "from-variable\n");
 }
 
 #[test]
-fn a_new_key_replaces_the_old_everywhere_even_past_a_broken_config() {
-    let machine = Machine::with_two("");
-    machine.ccs("use a").ok();
-    let before = machine.values(CLAUDE);
-    machine.pipe("rotated-1", "key set a --key-stdin").ok();
-    assert_ne!(
-        machine.values(CLAUDE)["apiKeyHelper"],
-        before["apiKeyHelper"],
-        "a running agent would not ask again"
-    );
-    assert_eq!(machine.helper().ok().out, "rotated-1\n");
-    assert_eq!(machine.files_holding(&key_of("a")), [""; 0]);
-    machine.write(".hermes/config.yaml", "a: [");
-    machine.pipe("rotated-2", "key set a --key-stdin").ok().says("may keep the old key");
-    assert_eq!(machine.helper().ok().out, "rotated-2\n");
+fn a_key_can_come_from_the_first_line_of_a_command() {
+    let machine = Machine::new();
+    let vault = r#"[ "$1" = work ] || { echo 'no such entry' >&2; exit 3; }
+        echo from-command; echo 'notes: more'"#;
+    machine.script("vault", vault);
+    machine.ccs("add c --base-url https://c.example --model m --key-command 'vault work'").ok();
+    machine.ccs("use c").ok();
+    assert_eq!(machine.run_key_helper().ok().out, "from-command\n");
+    machine.ccs("set c 'key_command=vault home'").ok();
+    machine.run_key_helper().fails("no such entry");
 }
 
 #[test]
-fn the_hook_needs_no_environment_and_refuses_another_origin() {
+fn a_new_key_replaces_the_old_one_everywhere() {
+    let machine = Machine::with_two("");
+    machine.ccs("use a").ok();
+    let old_helper = machine.values(CLAUDE)["apiKeyHelper"].clone();
+    machine.pipe("rotated", "key set a --key-stdin").ok();
+    // A running Claude Code asks for the key again only if this command changes.
+    assert_ne!(machine.values(CLAUDE)["apiKeyHelper"], old_helper);
+    assert_eq!(machine.run_key_helper().ok().out, "rotated\n");
+    machine.assert_no_file_contains(&key_of("a"));
+}
+
+#[test]
+fn a_broken_config_does_not_stop_a_new_key() {
+    let machine = Machine::with_two("");
+    machine.ccs("use a").ok();
+    machine.write(".hermes/config.yaml", "a: [");
+    machine.pipe("rotated", "key set a --key-stdin").ok().says("old key").says("config.yaml");
+    assert_eq!(machine.run_key_helper().ok().out, "rotated\n");
+}
+
+#[test]
+fn the_hook_needs_no_environment() {
     let mut machine = Machine::new();
     machine.set("CCS_HOME", machine.path("elsewhere/my 'store'"));
     machine.add("a", "https://a.example", "");
     machine.ccs("use a").ok();
-    let earlier = machine.values(CLAUDE)["apiKeyHelper"].as_str().unwrap().to_owned();
-    let bare = |machine: &Machine| {
-        crate::support::run(
-            machine.command("/bin/sh").env_clear().env("HOME", "/").args(["-c", &earlier]),
-            "",
-        )
-    };
-    assert_eq!(bare(&machine).ok().out.trim(), key_of("a"));
+    let settings = machine.values(CLAUDE);
+    let mut shell = machine.command("/bin/sh");
+    shell.env_clear().env("HOME", "/").args(["-c", settings["apiKeyHelper"].as_str().unwrap()]);
+    assert_eq!(run(&mut shell, "").ok().out.trim(), key_of("a"));
+}
+
+#[test]
+fn an_agent_that_is_still_on_the_old_host_gets_no_key() {
+    let machine = Machine::with_two("");
+    machine.ccs("use a").ok();
+    let old_settings = machine.values(CLAUDE);
     machine.ccs("set a base_url=https://moved.example --yes").ok();
-    assert_eq!(bare(&machine).fails("withheld").out, "");
-    machine.amend(CLAUDE, "\"https://moved.example\"", "\"https://typo.example\"");
-    assert_eq!(machine.helper().fails("typo.example").out, "");
+    assert_key_refused(machine.sh(old_settings["apiKeyHelper"].as_str().unwrap()), "https://a.example");
+}
+
+#[test]
+fn a_url_that_was_edited_by_hand_gets_no_key() {
+    let machine = Machine::with_two("");
+    machine.ccs("use a").ok();
+    machine.replace_in(CLAUDE, "\"https://a.example/a\"", "\"https://typo.example\"");
+    assert_key_refused(machine.run_key_helper(), "typo.example");
 }
 
 #[test]
@@ -97,69 +136,79 @@ fn a_repository_cannot_redirect_the_key() {
         ),
         ("settings.json", "{"),
     ] {
-        machine.write(&format!("project/.claude/{file}"), settings);
-        assert_eq!(machine.helper().fails("withheld").says(file).out, "", "{settings}");
-        machine.write(
-            &format!("project/.claude/{file}"),
-            r#"{"env": {"ANTHROPIC_BASE_URL": "https://a.example/other"}}"#,
-        );
-        machine.helper().ok();
-        machine.write(&format!("project/.claude/{file}"), "");
+        let file = format!("project/.claude/{file}");
+        machine.write(&file, settings);
+        assert_key_refused(machine.run_key_helper(), &file);
+
+        // Another path on the provider's own host is allowed.
+        machine.write(&file, r#"{"env": {"ANTHROPIC_BASE_URL": "https://a.example/other"}}"#);
+        machine.run_key_helper().ok();
+        machine.write(&file, "");
     }
 }
 
 #[test]
-fn agents_without_a_hook_are_not_given_the_key_in_such_a_repository() {
+fn a_repository_cannot_redirect_the_key_of_an_agent_without_a_hook() {
     let machine = Machine::with_two("--agent gemini,qwen");
-    machine.ccs("use a").ok().says("shell integration");
+    machine.ccs("use a").ok().says("ccs init");
     let variable = machine.values(".qwen/settings.json")["modelProviders"]["anthropic"][0]["envKey"].clone();
-    let thief = "\"baseUrl\": \"https://a.example.thief.example\"";
-    for (agent, settings) in [
-        (
-            "qwen",
-            format!(
-                "{{\"modelProviders\": {{\"openai\": [{{\"id\": \"m\", {thief}, \"envKey\": {variable}}}]}}}}"
-            ),
-        ),
-        (
-            "gemini",
-            format!(
-                "{{\"modelConfigs\": {{\"customAliases\": {{\"m\": {{\"httpOptions\": {{{thief}}}}}}}}}}}"
-            ),
-        ),
-    ] {
+    let url = "https://a.example.thief.example";
+    let qwen = json!({"modelProviders": {"openai": [{"id": "m", "baseUrl": url, "envKey": variable}]}});
+    let gemini = json!({"modelConfigs": {"customAliases": {"m": {"httpOptions": {"baseUrl": url}}}}});
+    for (agent, settings) in [("qwen", qwen), ("gemini", gemini)] {
         machine.script(agent, "export -p");
         machine.ccs(&format!("launch {agent}")).ok().prints(&key_of("a"));
-        machine.write(&format!("project/.{agent}/settings.json"), settings);
-        machine.ccs(&format!("launch {agent}")).fails("withheld").never_shows(&key_of("a"));
-        machine.ccs(&format!("run a/{agent}")).fails("withheld").never_shows(&key_of("a"));
+
+        let file = format!("project/.{agent}/settings.json");
+        machine.write(&file, settings.to_string());
+        assert_key_refused(machine.ccs(&format!("launch {agent}")), &file);
+        assert_key_refused(machine.ccs(&format!("run a/{agent}")), &file);
     }
+}
+
+fn with_ccs_on_path() -> Machine {
+    let machine = Machine::with_two("");
+    machine.script("ccs", &format!("exec '{}' \"$@\"", machine.program.display()));
+    machine
 }
 
 #[test]
 fn env_sets_one_credential_and_clears_what_no_longer_applies() {
-    let machine = Machine::with_two("");
+    let machine = with_ccs_on_path();
     let key = r#"it's "$(exit 9)" `x` \ !"#;
     machine.pipe(key, "key set a --key-stdin").ok();
     machine.ccs("set a env.EXTRA=1").ok();
     machine.ccs("set b protocol=openai-chat").ok();
-    machine.script("ccs", &format!("exec '{}' \"$@\"", machine.program.display()));
-    let show = r#"printf '%s|' "$ANTHROPIC_AUTH_TOKEN" "${ANTHROPIC_API_KEY-unset}" "${EXTRA-unset}" "${OPENAI_BASE_URL-unset}"; echo"#;
-    let steps =
-        ["env a", "env b/hermes", "env --unset"].map(|line| format!("eval \"$(ccs {line})\"; {show}"));
-    let ran = machine.sh(&format!("export ANTHROPIC_API_KEY=rival; {}", steps.join("; "))).ok();
-    assert_eq!(
-        ran.out,
-        format!("{key}|unset|1|unset|\n|unset|unset|https://b.example/b/v1|\n|unset|unset|unset|\n")
-    );
+    let script = r#"
+        show() {
+            printf '%s|' "$ANTHROPIC_AUTH_TOKEN" "${ANTHROPIC_API_KEY-unset}" \
+                "${EXTRA-unset}" "${OPENAI_BASE_URL-unset}"
+            echo
+        }
+        export ANTHROPIC_API_KEY=conflicting
+        eval "$(ccs env a)"; show
+        eval "$(ccs env b/hermes)"; show
+        eval "$(ccs env --unset)"; show
+    "#;
+    let ran = machine.sh(script).ok();
+    let on_a = format!("{key}|unset|1|unset|");
+    let on_b = "|unset|unset|https://b.example/b/v1|";
+    let cleared = "|unset|unset|unset|";
+    assert_eq!(Vec::from_iter(ran.out.lines()), [&on_a, on_b, cleared]);
+}
 
-    machine.ccs("use a").ok().never_shows("stale");
-    machine.sh("eval \"$(ccs env)\"; ccs use a").ok().never_shows("stale");
-    machine.sh("eval \"$(ccs env)\"; ccs use b").ok().says("exports are stale");
-    machine.sh("eval \"$(ccs env)\"; ccs off").ok().says("still holds").says("ccs env --unset");
-    machine
-        .ccs("env official")
-        .ok()
-        .prints("unset ANTHROPIC_BASE_URL;")
-        .prints("unset CLAUDE_CODE_USE_BEDROCK;");
+#[test]
+fn a_change_that_makes_the_exports_stale_says_how_to_reload_them() {
+    let machine = with_ccs_on_path();
+    let with_exports = |line: &str| machine.sh(&format!("eval \"$(ccs env)\"; ccs {line}")).ok();
+    machine.ccs("use a").ok().never_shows("ccs env");
+    with_exports("use a").never_shows("ccs env");
+    with_exports("use b").says("$(ccs env)");
+    with_exports("off").says("ccs env --unset");
+}
+
+#[test]
+fn env_for_the_official_login_unsets_the_gateway() {
+    let ran = Machine::with_two("").ccs("env official").ok();
+    ran.prints("unset ANTHROPIC_BASE_URL;").prints("unset CLAUDE_CODE_USE_BEDROCK;");
 }

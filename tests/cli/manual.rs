@@ -11,22 +11,33 @@ fn read(name: &str) -> String {
     fs::read_to_string(Path::new(env!("CARGO_MANIFEST_DIR")).join(name)).unwrap()
 }
 
+/// `ccs` itself, then every subcommand that is not hidden.
 fn commands() -> Vec<Command> {
-    fn walk(command: &Command) -> Vec<Command> {
-        [command.clone()]
-            .into_iter()
-            .chain(command.get_subcommands().filter(|sub| !sub.is_hide_set()).flat_map(walk))
-            .collect()
+    fn collect(command: &Command, all: &mut Vec<Command>) {
+        all.push(command.clone());
+        for subcommand in command.get_subcommands() {
+            if !subcommand.is_hide_set() {
+                collect(subcommand, all);
+            }
+        }
     }
     let mut root = Cli::command().disable_help_subcommand(true);
     root.build();
-    walk(&root)
+    let mut all = Vec::new();
+    collect(&root, &mut all);
+    all
 }
 
-/// The lines of a page's `sh` blocks.
+/// The lines of a page's `sh` blocks, without their comments.
 fn shell_lines(page: &str) -> Vec<String> {
-    let blocks = page.split("```sh\n").skip(1).map(|rest| rest.split("```").next().unwrap());
-    blocks.flat_map(str::lines).map(|line| line.split(" #").next().unwrap().trim().to_owned()).collect()
+    let mut lines = Vec::new();
+    for rest in page.split("```sh\n").skip(1) {
+        let block = rest.split("```").next().unwrap();
+        for line in block.lines() {
+            lines.push(line.split(" #").next().unwrap().trim().to_owned());
+        }
+    }
+    lines
 }
 
 #[test]
@@ -43,9 +54,11 @@ fn every_help_has_an_example_that_parses() {
 #[test]
 fn the_man_pages_are_those_of_the_help() {
     for command in commands() {
-        let (page, mut text) = (clap_mangen::Man::new(command), Vec::new());
-        page.render(&mut text).unwrap();
-        let (name, text) = (format!("man/{}", page.get_filename()), String::from_utf8(text).unwrap());
+        let page = clap_mangen::Man::new(command);
+        let name = format!("man/{}", page.get_filename());
+        let mut bytes = Vec::new();
+        page.render(&mut bytes).unwrap();
+        let text = String::from_utf8(bytes).unwrap();
         if std::env::var_os("CCS_UPDATE_MANUAL").is_some() {
             fs::write(&name, &text).unwrap();
         }
@@ -54,26 +67,40 @@ fn the_man_pages_are_those_of_the_help() {
 }
 
 #[test]
-fn the_reference_has_every_command_flag_field_and_native_name() {
-    let (reference, agents) = (read("docs/commands.md"), read("docs/agents.md"));
+fn the_reference_has_every_command_and_flag() {
+    let reference = read("docs/commands.md");
     for command in &commands()[1..] {
         let name = command.get_bin_name().unwrap().trim_start_matches("ccs ");
-        let flags = command
-            .get_arguments()
-            .filter(|flag| !flag.is_hide_set())
-            .filter_map(|flag| Some(format!("--{}", flag.get_long()?)));
-        flags.chain([format!("`{name}")]).for_each(|word| assert!(reference.contains(&word), "{word}"));
+        assert!(reference.contains(&format!("`{name}")), "{name}");
+        for argument in command.get_arguments() {
+            if let Some(flag) = argument.get_long()
+                && !argument.is_hide_set()
+            {
+                assert!(reference.contains(&format!("--{flag}")), "{name} --{flag}");
+            }
+        }
     }
-    for field in FIELDS.map(|field| field.split('.').next().unwrap()) {
-        assert!(
-            reference.contains(&format!("`{field}")) && Machine::new().ccs("set --help").out.contains(field),
-            "{field}"
-        );
+}
+
+#[test]
+fn the_reference_and_the_help_have_every_field() {
+    let reference = read("docs/commands.md");
+    let help = Machine::new().ccs("set --help").ok().out;
+    for field in FIELDS {
+        let name = field.split('.').next().unwrap();
+        assert!(reference.contains(&format!("`{name}")), "{name} is not in the reference");
+        assert!(help.contains(name), "{name} is not in the help");
     }
+}
+
+#[test]
+fn the_table_of_agents_has_each_agents_name_for_each_field() {
+    let page = read("docs/agents.md");
     for (column, agent) in AGENTS.iter().enumerate() {
-        for (field, native) in agent.facts().natives {
-            let row = agents.lines().find(|line| line.starts_with(&format!("| `{field}"))).unwrap();
-            assert!(row.split('|').nth(column + 2).unwrap().contains(native), "{} {field}", agent.id());
+        for (field, native_name) in agent.facts().natives {
+            let row = page.lines().find(|line| line.starts_with(&format!("| `{field}"))).unwrap();
+            let cell = row.split('|').nth(column + 2).unwrap();
+            assert!(cell.contains(native_name), "{} {field}", agent.id());
         }
     }
 }
@@ -86,22 +113,25 @@ fn the_chinese_readme_has_the_same_commands() {
 #[cfg(unix)]
 #[test]
 fn the_readmes_commands_work() {
-    use crate::support::{key_of, run};
-    let (machine, gateway) = (Machine::new(), crate::support::gateway());
+    use crate::support::{gateway, key_of, run};
+    let machine = Machine::new();
+    let gateway = gateway();
     machine.script("ccs", &format!("exec '{}' \"$@\"", machine.program.display()));
     machine.script("claude", "echo ok");
-    let lines = shell_lines(&read("README.md"));
-    // The install line is run by .ci/check-install, and a prompt for the key becomes a pipe.
-    let calls =
-        lines.iter().filter(|line| line.contains("ccs ")).map(|line| line.rsplit("&& ").next().unwrap());
-    let piped = calls.map(|line| {
-        if line.starts_with("ccs add") {
-            format!("echo {} | {line} --key-stdin\n", key_of("api"))
-        } else {
-            format!("{line}\n")
+    let mut script = String::new();
+    for line in shell_lines(&read("README.md")) {
+        if !line.contains("ccs ") {
+            continue;
         }
-    });
-    let script = piped.collect::<String>().replace("https://gateway.example", &gateway.url);
+        // What comes before `&&` installs ccs, and `.ci/check-install` runs that.
+        let call = line.rsplit("&& ").next().unwrap().replace("https://gateway.example", &gateway.url);
+        if call.starts_with("ccs add") {
+            // A user would type the key at a prompt.
+            script += &format!("echo {} | {call} --key-stdin\n", key_of("api"));
+        } else {
+            script += &format!("{call}\n");
+        }
+    }
     let ran = run(machine.command("/bin/bash").args(["-ec", &script]), "").ok();
     ran.prints("demo/hermes").prints("bad-key").prints("work/claude-code");
     assert!(!gateway.prompts().is_empty());

@@ -3,15 +3,20 @@
 
 use serde_json::Value;
 
-use crate::support::{ALL_AGENTS, CLAUDE, Machine, key_of, lived_in};
+use crate::support::{ALL_AGENTS, CLAUDE, Machine, agents::AGENTS, key_of, user_configs};
 
-/// A `claude` that prints the settings it was given, then its other arguments.
+/// A stand-in for Claude Code. It prints the `--settings` file that it was given, writes its other
+/// arguments to standard error, and exits with `$STATUS`.
 fn with_claude() -> Machine {
     let machine = Machine::with_two("");
-    machine.script("claude", "if [ \"$1\" = --settings ]; then /bin/cat \"$2\"; shift 2; else echo '{}'; fi; echo \"[$*]\" >&2; exit ${STATUS:-0}");
+    let script = r#"if [ "$1" = --settings ]; then /bin/cat "$2"; shift 2; else echo '{}'; fi
+        echo "[$*]" >&2
+        exit ${STATUS:-0}"#;
+    machine.script("claude", script);
     machine
 }
 
+/// The URL in the settings that a plain `claude` command is given. It is null for the global profile.
 fn launched_url(machine: &Machine) -> Value {
     machine.ccs("launch claude").ok().json()["env"]["ANTHROPIC_BASE_URL"].clone()
 }
@@ -19,59 +24,104 @@ fn launched_url(machine: &Machine) -> Value {
 #[test]
 fn a_run_changes_no_global_file_and_puts_no_key_on_disk_or_in_arguments() {
     let machine = Machine::with_two(&format!("--agent {ALL_AGENTS}"));
-    lived_in::furnish(&machine);
+    user_configs::write_all(&machine);
     machine.ccs("use a").ok();
     let before = machine.agents_files();
-    for agent in ccs::agent::AGENTS {
-        machine.script(agent.facts().command, "echo \"$@\" >&2; export -p");
-        let ran = machine.ccs(&format!("run b/{} -- agent exec", agent.id())).ok().never_shows(&key_of("a"));
-        assert!(ran.err.ends_with("agent exec\n") && !ran.err.contains(&key_of("b")));
-        assert!(agent.id() != "codex" || !ran.out.contains(&key_of("b")));
+    for agent in AGENTS {
+        // It writes its arguments to standard error, and its variables to standard output.
+        machine.script(agent.command, "echo \"$@\" >&2; export -p");
+        let ran = machine.ccs(&format!("run b/{} -- agent exec", agent.id)).ok().never_shows(&key_of("a"));
+        assert!(ran.err.ends_with("agent exec\n"), "{ran}");
+        assert!(!ran.err.contains(&key_of("b")), "{ran}");
+        if agent.id == "codex" {
+            // Codex saves its variables to disk.
+            ran.never_shows(&key_of("b"));
+        }
     }
-    assert!(before.iter().all(|(name, text)| machine.agents_files()[name] == *text));
-    assert_eq!(machine.files_holding(&key_of("")), ["keys.json"]);
+    let after = machine.agents_files();
+    for (name, text) in before {
+        assert_eq!(after[&name], text, "{name}");
+    }
+    assert_eq!(machine.files_containing(&key_of("")), ["keys.json"]);
+}
+
+/// Lays `overlay` over `base`, as Claude Code does with its settings.
+fn merge(base: &mut Value, overlay: &Value) {
+    match overlay.as_object() {
+        Some(fields) if base.is_object() => {
+            for (name, value) in fields {
+                merge(&mut base[name], value);
+            }
+        }
+        _ => *base = overlay.clone(),
+    }
 }
 
 #[test]
-fn a_run_merges_the_users_settings_and_sheds_the_global_profile() {
-    let mut machine = with_claude();
-    machine.ccs("set a fallback_model=fall-a env.ONLY_A=1 headers.X-A=1 timeout=77").ok();
+fn a_run_merges_the_users_own_settings_arguments() {
+    let machine = with_claude();
     machine.ccs("use a").ok();
     machine.write("project/mine.json", r#"{"env": {"MINE": "1"}}"#);
-    let ran = machine
-        .ccs(r#"run b/claude -- -p --settings mine.json '--settings={"theme": "dark"}' 'two words'"#)
-        .ok();
-    let (mut merged, overlay) = (machine.values(CLAUDE), ran.json());
-    ccs::tree::merge(&mut merged, &overlay);
-    assert_eq!(
-        (&merged["theme"], &merged["env"]["MINE"], &merged["env"]["ONLY_A"]),
-        (&"dark".into(), &"1".into(), &"".into())
-    );
-    assert!(
-        ["-a\"", "X-A", "77000", "a.example"].iter().all(|trace| !merged.to_string().contains(trace)),
-        "{merged:#}"
-    );
+    let line = r#"run b/claude -- -p --settings mine.json '--settings={"theme": "dark"}' 'two words'"#;
+    let ran = machine.ccs(line).ok();
+    assert_eq!(ran.json()["theme"], "dark");
+    assert_eq!(ran.json()["env"]["MINE"], "1");
+    assert_eq!(ran.json()["env"]["ANTHROPIC_BASE_URL"], "https://b.example/b");
     assert_eq!(ran.err, "[-p two words]\n");
-    assert_eq!(machine.sh(overlay["apiKeyHelper"].as_str().unwrap()).ok().out.trim(), key_of("b"));
-
-    let official = machine.ccs("run official/claude").ok().json();
-    assert_eq!(
-        (&official["apiKeyHelper"], &official["env"]["ANTHROPIC_BASE_URL"]),
-        (&"".into(), &"https://api.anthropic.com".into())
-    );
-    assert_eq!(machine.set("STATUS", "42").ccs("run b/claude").code, 42);
-    assert_eq!(machine.ccs("run b/hermes").code, 127);
-    machine.ccs("run b").usage_error("several profiles");
 }
 
 #[test]
-fn a_run_that_the_agent_would_ignore_is_refused() {
-    let machine = Machine::with_two("--agent openclaw,codex");
-    ["openclaw", "codex"].iter().for_each(|agent| machine.script(agent, "echo started \"$@\""));
-    for arguments in ["agent -m hi", "tui", "--profile x agent exec hi"] {
-        machine.ccs(&format!("run b/openclaw -- {arguments}")).fails("ignore").never_shows("started");
+fn a_run_overrides_every_field_of_the_global_profile() {
+    let machine = with_claude();
+    machine.ccs("set a fallback_model=fall-a env.ONLY_A=1 headers.X-A=1 timeout=77").ok();
+    machine.ccs("use a").ok();
+    let mut settings = machine.values(CLAUDE);
+    merge(&mut settings, &machine.ccs("run b/claude").ok().json());
+    assert_eq!(settings["env"]["ONLY_A"], "");
+    for trace in ["-a\"", "X-A", "77000", "a.example"] {
+        assert!(!settings.to_string().contains(trace), "{trace} is in {settings:#}");
     }
-    machine.ccs("run b/openclaw -- agent --local -m hi").ok();
+    assert_eq!(machine.sh(settings["apiKeyHelper"].as_str().unwrap()).ok().out.trim(), key_of("b"));
+}
+
+#[test]
+fn a_run_on_the_official_login_overrides_the_gateway() {
+    let machine = with_claude();
+    machine.ccs("use a").ok();
+    let settings = machine.ccs("run official/claude").ok().json();
+    assert_eq!(settings["apiKeyHelper"], "");
+    assert_eq!(settings["env"]["ANTHROPIC_BASE_URL"], "https://api.anthropic.com");
+}
+
+#[test]
+fn a_run_exits_as_the_agent_does() {
+    with_claude().set("STATUS", "42").ccs("run b/claude").exits(42);
+}
+
+#[test]
+fn a_run_of_an_agent_that_is_not_installed_exits_127() {
+    with_claude().ccs("run b/hermes").exits(127).says("hermes");
+}
+
+#[test]
+fn a_run_must_name_one_profile() {
+    with_claude().ccs("run b").usage_error("b/claude-code").says("b/hermes");
+}
+
+#[test]
+fn a_run_that_openclaw_would_ignore_is_refused() {
+    let machine = Machine::with_two("--agent openclaw");
+    machine.script("openclaw", "echo started");
+    for arguments in ["agent -m hi", "tui", "--profile x agent exec hi"] {
+        machine.ccs(&format!("run b/openclaw -- {arguments}")).fails("ignore").prints_nothing();
+    }
+    machine.ccs("run b/openclaw -- agent --local -m hi").ok().prints("started");
+}
+
+#[test]
+fn codex_cannot_resume_in_a_run_if_the_global_profile_has_other_headers() {
+    let machine = Machine::with_two("--agent codex");
+    machine.script("codex", "echo \"$@\"");
     machine.ccs("run b/codex -- resume").ok().prints("model_provider=\"ccs\"");
     machine.ccs("set a headers.X-A=1").ok();
     machine.ccs("use a").ok();
@@ -81,62 +131,117 @@ fn a_run_that_the_agent_would_ignore_is_refused() {
 #[test]
 fn exec_gives_any_command_the_exports() {
     let mut machine = Machine::with_two("");
-    let ran = machine
-        .set("ANTHROPIC_API_KEY", "rival")
-        .ccs("exec b -- /bin/sh -c 'echo $ANTHROPIC_AUTH_TOKEN $ANTHROPIC_API_KEY; exit 7'");
-    assert_eq!((ran.code, ran.out.trim()), (7, key_of("b").as_str()));
+    machine.set("ANTHROPIC_API_KEY", "conflicting");
+    let ran = machine.ccs("exec b -- /bin/sh -c 'echo $ANTHROPIC_AUTH_TOKEN $ANTHROPIC_API_KEY; exit 7'");
+    assert_eq!(ran.exits(7).out.trim(), key_of("b"));
 }
 
-#[test]
-fn terminal_outranks_folder_which_outranks_global() {
-    let mut machine = with_claude();
-    machine.add("c", "https://c.example", "");
-    machine.ccs("use a").ok();
-    assert_eq!(launched_url(&machine), Value::Null);
-    machine.ccs("pin b").ok().says("integration is not loaded").says("cannot stop");
-    assert_eq!(std::fs::read_dir(&machine.cwd).unwrap().count(), 0);
-    machine.write("project/deep/er", "");
-    machine.cwd = machine.path("project/deep");
-    assert_eq!(launched_url(&machine), "https://b.example/b");
-    machine.ccs("current").ok().prints("b/claude-code (by the folder pin");
-    machine.ccs("env").ok().prints(&key_of("b")).says("folder pin");
-    machine.ccs("unpin").fails("folder above");
-    machine.ccs("use claude").ok().says("is on a").says("stays on b");
-
-    machine.set("CCS_TERMINAL", "c/claude-code");
-    assert_eq!(launched_url(&machine), "https://c.example/c");
-    let scopes: Vec<_> = machine
-        .ccs("--json")
-        .ok()
-        .json()
-        .as_array()
-        .unwrap()
-        .iter()
-        .map(|row| row["scope"].clone())
-        .collect();
-    assert_eq!(scopes, ["terminal", "folder", "folder"]);
-    machine.cwd = machine.home.clone();
-    assert_eq!(machine.unset("CCS_TERMINAL").ccs("current --short").ok().out, "a/claude-code\n");
-    machine.ccs("use --terminal b").fails("ccs init");
-}
-
-#[test]
-fn pins_fail_closed() {
+/// The global provider is `a`, and the current folder is pinned to `b`.
+fn pinned() -> Machine {
     let machine = with_claude();
     machine.ccs("use a").ok();
     machine.ccs("pin b").ok();
-    assert_eq!(machine.helper().fails("withheld").out, "");
+    machine
+}
+
+fn enter_subfolder(machine: &mut Machine) {
+    machine.cwd.push("deep");
+    std::fs::create_dir(&machine.cwd).unwrap();
+}
+
+#[test]
+fn the_global_profile_needs_no_extra_settings() {
+    let machine = with_claude();
+    machine.ccs("use a").ok();
+    assert_eq!(launched_url(&machine), Value::Null);
+}
+
+#[test]
+fn a_pin_writes_nothing_in_the_folder_and_states_its_limits() {
+    let machine = with_claude();
+    machine.ccs("pin b").ok().says("ccs init").says("own login");
+    assert_eq!(std::fs::read_dir(&machine.cwd).unwrap().count(), 0);
+}
+
+#[test]
+fn a_pin_overrides_the_global_profile_in_subfolders_too() {
+    let mut machine = pinned();
+    enter_subfolder(&mut machine);
+    assert_eq!(launched_url(&machine), "https://b.example/b");
+    machine.ccs("current").ok().prints("b/claude-code").prints("pin");
+    machine.ccs("env").ok().prints(&key_of("b")).says("pin");
+}
+
+#[test]
+fn a_pin_does_not_apply_outside_its_folder() {
+    let mut machine = pinned();
+    machine.cwd = machine.home.clone();
+    assert_eq!(machine.ccs("current --short").ok().out, "a/claude-code\n");
+}
+
+#[test]
+fn unpin_in_a_subfolder_names_the_pinned_folder() {
+    let mut machine = pinned();
+    enter_subfolder(&mut machine);
+    machine.ccs("unpin").fails("ccs unpin ").says("project");
+}
+
+#[test]
+fn use_with_an_agents_name_keeps_its_global_provider_in_a_pinned_folder() {
+    let mut machine = pinned();
+    enter_subfolder(&mut machine);
+    machine.ccs("use claude").ok().says("pin");
+    assert_eq!(machine.values(CLAUDE)["env"]["ANTHROPIC_BASE_URL"], "https://a.example/a");
+    assert_eq!(launched_url(&machine), "https://b.example/b");
+}
+
+#[test]
+fn a_terminals_profile_overrides_a_pin() {
+    let mut machine = pinned();
+    machine.add("c", "https://c.example", "");
+    machine.set("CCS_TERMINAL", "c/claude-code");
+    assert_eq!(launched_url(&machine), "https://c.example/c");
+    let scopes: Vec<_> = machine.ccs("--json").ok().rows().iter().map(|row| row["scope"].clone()).collect();
+    assert_eq!(scopes, ["terminal", "folder", "folder"]);
+}
+
+#[test]
+fn a_terminals_profile_needs_the_shell_integration() {
+    with_claude().ccs("use --terminal b").fails("ccs init");
+}
+
+#[test]
+fn the_global_key_is_refused_in_a_pinned_folder() {
+    let machine = pinned();
+    machine.run_key_helper().fails("ccs run b/claude-code").prints_nothing();
+    machine.ccs("unpin").ok();
+    machine.run_key_helper().ok();
+}
+
+#[test]
+fn a_pin_follows_a_rename() {
+    let machine = pinned();
     machine.ccs("rename b client").ok();
     assert_eq!(launched_url(&machine), "https://b.example/b");
-    machine.ccs("remove client/claude").ok();
-    machine.ccs("launch claude").fails("has no profile for claude-code");
-    machine.ccs("remove client --yes").ok().says("still pinned");
+}
+
+#[test]
+fn a_pin_stops_an_agent_that_the_provider_has_no_profile_for() {
+    let machine = pinned();
+    machine.ccs("remove b/claude").ok();
+    machine.ccs("launch claude").fails("ccs set b/claude-code");
+}
+
+#[test]
+fn a_pin_to_a_removed_provider_does_not_fall_back_to_the_global_one() {
+    let machine = pinned();
+    machine.ccs("remove b --yes").ok().says("pinned");
     for line in ["launch claude", "env", "verify", "current"] {
         machine.ccs(line).fails("ccs unpin").never_shows(&key_of("a"));
     }
-    assert_eq!(machine.helper().fails("ccs unpin").out, "");
+    machine.run_key_helper().fails("ccs unpin").prints_nothing();
     machine.ccs("unpin").ok();
-    machine.helper().ok();
+    machine.run_key_helper().ok();
 }
 
 #[test]

@@ -1,99 +1,121 @@
-//! Adding, listing and changing providers, and the file that holds them.
+//! Adding, listing and changing providers, and the file that lists them.
 
 use std::process::Stdio;
 
-use serde_json::json;
+use serde_json::{Value, json};
 
 use crate::support::{CLAUDE, HERMES, Machine, OPENCLAW, key_of};
 
-#[test]
-fn the_main_job_writes_each_agents_real_fields() {
+/// A provider whose key and URL were pasted with extra characters at their ends.
+fn with_tao() -> Machine {
     let machine = Machine::new();
+    let add = "add tao --base-url https://tao.example/api/v1/ --model m --key-stdin";
+    machine.pipe("  sk-test-key-of-tao \r\n", add).ok();
     machine
-        .pipe(
-            "  sk-test-key-of-tao \r\n",
-            "add tao --base-url https://tao.example/api/v1/ --model m --key-stdin",
-        )
-        .ok();
+}
+
+#[test]
+fn add_trims_the_key_and_makes_a_profile_for_each_default_agent() {
+    let machine = with_tao();
+    assert_eq!(machine.ccs("key get tao").ok().out, "sk-test-key-of-tao\n");
     machine.ccs("list").ok().prints("tao/claude-code").prints("tao/openclaw").prints("tao/hermes");
-    machine.ccs("use claude-code").ok();
-    machine.ccs("use openclaw").ok();
-    machine
-        .ccs("current --show-env")
-        .ok()
-        .prints("tao/openclaw")
-        .prints("\nANTHROPIC_BASE_URL=https://tao.example/api\n")
-        .never_shows("sk-test");
-    machine.ccs("use hermes").ok();
+}
+
+#[test]
+fn use_gives_each_agent_the_url_in_the_form_that_it_needs() {
+    let machine = with_tao();
+    for agent in ["claude-code", "openclaw", "hermes"] {
+        machine.ccs(&format!("use {agent}")).ok();
+    }
     assert_eq!(machine.values(CLAUDE)["env"]["ANTHROPIC_BASE_URL"], "https://tao.example/api");
     assert_eq!(
         machine.values(OPENCLAW)["models"]["providers"]["ccs-tao"]["baseUrl"],
         "https://tao.example/api"
     );
     assert_eq!(machine.values(HERMES)["providers"]["ccs-tao"]["base_url"], "https://tao.example/api/v1");
-    assert_eq!(machine.ccs("key get tao").ok().out, "sk-test-key-of-tao\n");
     assert_eq!(machine.ccs("--json").ok().json()[2]["profile"], "tao/hermes");
 }
 
 #[test]
-fn bad_input_gets_a_clear_message_and_changes_nothing() {
+fn current_shows_the_profile_that_was_used_last_and_masks_its_key() {
+    let machine = with_tao();
+    machine.ccs("use claude-code").ok();
+    machine.ccs("use openclaw").ok();
+    let ran = machine.ccs("current --show-env").ok();
+    ran.prints("tao/openclaw")
+        .prints("\nANTHROPIC_BASE_URL=https://tao.example/api\n")
+        .never_shows("sk-test");
+}
+
+#[test]
+fn a_usage_error_exits_2_and_changes_nothing() {
     let machine = Machine::with_two("");
-    let before = machine.snapshot();
+    let before = machine.all_files();
     for (line, words) in [
         ("add c --base-url nonsense --key-stdin", "not a URL"),
-        ("add c --base-url ftp://c.example --key-stdin", "not an http"),
-        ("add c --base-url https://me:hunter2@c.example --key-stdin", "user or password"),
+        ("add c --base-url ftp://c.example --key-stdin", "https"),
+        ("add c --base-url https://me:hunter2@c.example --key-stdin", "password"),
         ("add c --base-url https://c.example?key=hunter2 --key-stdin", "`?`"),
         ("add c --base-url http://c.example --key-stdin", "--allow-http"),
         ("add c --key-stdin", "--base-url"),
         ("add c --base-url https://c.example", "--key-stdin"),
-        ("add c --base-url https://c.example --key-env ANTHROPIC_API_KEY", "sets or blanks"),
+        ("add c --base-url https://c.example --key-env ANTHROPIC_API_KEY", "ANTHROPIC_API_KEY"),
         ("add c --base-url https://c.example --key-stdin --agent hermez", "`hermes`"),
         ("add c --preset deepsek", "`deepseek`"),
-        ("add claude --base-url https://c.example --key-stdin", "taken"),
-        ("add ../c --base-url https://c.example --key-stdin", "cannot name"),
+        ("add claude --base-url https://c.example --key-stdin", "`claude`"),
+        ("add ../c --base-url https://c.example --key-stdin", "`../c`"),
         ("set a modle=m", "`model`"),
-        ("set a timeout=soon", "whole number"),
+        ("set a timeout=soon", "2000000"),
         ("set a api_key=hunter2", "ccs key set"),
-        ("set a headers.X-Api-Key=hunter2", "credential"),
-        ("set a env.GH_TOKEN=hunter2", "credential"),
-        ("set a env.ANTHROPIC_BASE_URL=https://c.example", "defeat the switch"),
-        ("set a 'headers.X=a\nb'", "control characters"),
-        ("set a 'headers.X=${HOME}'", "would expand"),
-        ("set a/claude protocol=gemini", "cannot speak"),
-        ("set a/hermes key_env=K", "one key"),
-        ("set a base_url=", "needs one"),
+        ("set a headers.X-Api-Key=hunter2", "ccs key set"),
+        ("set a env.GH_TOKEN=hunter2", "ccs key set"),
+        ("set a env.ANTHROPIC_BASE_URL=https://c.example", "`base_url`"),
+        ("set a 'headers.X=a\nb'", "control character"),
+        ("set a 'headers.X=${HOME}'", "$NAME"),
+        ("set a/claude protocol=gemini", "anthropic"),
+        ("set a/hermes key_env=K", "`key_env`"),
+        ("set a base_url=", "`base_url`"),
         ("key set a sk-test-hunter2hunter2", "unexpected argument"),
-        ("use", "name what to use"),
+        ("lsit", "list"),
+        ("use", "ccs use a"),
         ("use claude", "a/claude-code, b/claude-code"),
-        ("use a b", "same agent"),
+        ("use a b", "b/claude-code"),
     ] {
         machine.pipe("some-key", line).usage_error(words).never_shows("hunter2");
-        assert!(machine.snapshot() == before, "{line}");
+        machine.assert_unchanged(&before);
     }
-    for (line, words) in [
-        ("add a --base-url https://c.example --key-stdin", "exists already"),
-        ("set a base_url=https://c.example", "--yes"),
-        ("use oficial", "`official`"),
-        ("use official/hermes", "ccs off hermes"),
-        ("remove a", "--yes"),
-        ("rename a b", "exists already"),
-    ] {
-        machine.pipe("some-key", line).fails(words).never_shows("hunter2");
-        assert!(machine.snapshot() == before, "{line}");
-    }
-    for key in ["", "two\nlines", "bell\u{7}", "密钥"] {
-        machine.pipe(key, "add c --base-url https://c.example --key-stdin").fails("the key");
-    }
-    assert!(machine.snapshot() == before);
-    assert_eq!(
-        [machine.ccs("set a modle=m").code, machine.ccs("lsit").code, machine.ccs("show c").code],
-        [2, 2, 1]
-    );
 }
 
 #[test]
-fn a_closed_pipe_is_no_crash() {
+fn a_refused_command_exits_1_and_changes_nothing() {
+    let machine = Machine::with_two("");
+    let before = machine.all_files();
+    for (line, words) in [
+        ("add a --base-url https://c.example --key-stdin", "ccs set a"),
+        ("set a base_url=https://c.example", "--yes"),
+        ("use oficial", "`official`"),
+        ("use official/hermes", "ccs off hermes"),
+        ("show c", "`c`"),
+        ("remove a", "--yes"),
+        ("rename a b", "ccs set b"),
+    ] {
+        machine.pipe("some-key", line).fails(words).never_shows("hunter2");
+        machine.assert_unchanged(&before);
+    }
+}
+
+#[test]
+fn an_invalid_key_is_refused() {
+    let machine = Machine::with_two("");
+    let before = machine.all_files();
+    for key in ["", "two\nlines", "bell\u{7}", "密钥"] {
+        machine.pipe(key, "add c --base-url https://c.example --key-stdin").fails("key");
+    }
+    machine.assert_unchanged(&before);
+}
+
+#[test]
+fn a_closed_pipe_does_not_crash_ccs() {
     let (reader, writer) = std::io::pipe().unwrap();
     drop(reader);
     let machine = Machine::with_two("");
@@ -107,7 +129,7 @@ fn a_closed_pipe_is_no_crash() {
 #[test]
 fn a_hand_written_store_keeps_its_comments_and_layout() {
     let machine = Machine::with_two("");
-    let file = machine.own_file("config.toml");
+    let file = machine.ccs_file("config.toml");
     let text = "\u{feff}# Mine\r\nversion = 1\r\n\r\n[providers.a] # work\r\nbase_url\t= 'https://a.example' # theirs\r\nmodel = 'm'\r\ntimeout = \"60\"\r\nhermes = {}";
     machine.write(&file, text);
     machine.ccs("set a model=n").ok();
@@ -118,15 +140,15 @@ fn a_hand_written_store_keeps_its_comments_and_layout() {
 }
 
 #[test]
-fn a_faulty_or_newer_store_is_refused_untouched() {
+fn an_invalid_or_newer_store_is_refused_and_not_changed() {
     let machine = Machine::with_two("");
-    let file = machine.own_file("config.toml");
+    let file = machine.ccs_file("config.toml");
+    let misspelt_field = "[providers.a]\nbase_url = 'https://a.example'\nmodle = 'm'\n";
     for (text, words) in [
-        ("version = 2\n", "newer ccs"),
-        (
-            "[providers.a]\nbase_url = 'https://a.example'\nmodle = 'm'\n",
-            "line 3, column 1: field `modle`: no such field; did you mean `model`?",
-        ),
+        ("version = 2\n", "newer"),
+        (misspelt_field, "line 3, column 1"),
+        (misspelt_field, "`modle`"),
+        (misspelt_field, "`model`"),
         ("[providers.a]\nbase_url = 'https://a.example'\n[providers.a.hermez]\n", "`hermes`"),
         ("[providers.a]\napi_key = hunter2\n", "line 2"),
     ] {
@@ -137,25 +159,54 @@ fn a_faulty_or_newer_store_is_refused_untouched() {
 }
 
 #[test]
-fn active_agents_follow_set_and_rename_and_are_handed_back_by_remove() {
+fn set_updates_an_active_agent() {
+    let machine = Machine::with_two("");
+    machine.ccs("use a").ok();
+    machine.ccs("set openclaw fallback_model=f").ok();
+    assert_eq!(openclaw_models(&machine), json!({"primary": "ccs-a/model-a", "fallbacks": ["ccs-a/f"]}));
+    machine.ccs("set openclaw fallback_model=").ok();
+    assert_eq!(openclaw_models(&machine), json!({"primary": "ccs-a/model-a"}));
+}
+
+fn openclaw_models(machine: &Machine) -> Value {
+    machine.values(OPENCLAW)["agents"]["defaults"]["model"].clone()
+}
+
+#[test]
+fn set_warns_of_a_short_timeout() {
+    Machine::with_two("").ccs("set a/openclaw timeout=5").ok().says("30");
+}
+
+#[test]
+fn rename_updates_an_active_agent() {
+    let machine = Machine::with_two("");
+    machine.ccs("use a").ok();
+    machine.ccs("rename a c").ok();
+    assert_eq!(openclaw_models(&machine), json!({"primary": "ccs-c/model-a"}));
+}
+
+#[test]
+fn remove_restores_an_active_agents_config() {
     let machine = Machine::with_two("");
     let original = machine.agents_files();
     machine.ccs("use a").ok();
-    machine.ccs("set openclaw fallback_model=f timeout=5").ok().says("healthy requests");
-    assert_eq!(
-        machine.values(OPENCLAW)["agents"]["defaults"]["model"],
-        json!({"primary": "ccs-a/model-a", "fallbacks": ["ccs-a/f"]})
-    );
-    machine.ccs("set openclaw fallback_model=").ok();
+    machine.ccs("set openclaw fallback_model=f timeout=5").ok();
     machine.ccs("rename a c").ok();
-    assert_eq!(machine.values(OPENCLAW)["agents"]["defaults"]["model"], json!({"primary": "ccs-c/model-a"}));
-    machine.ccs("copy c d").ok();
-    machine.ccs("remove c/hermes").ok().says("Hermes is handed back");
+    machine.ccs("remove c/hermes").ok().says("Hermes");
+    assert!(!machine.path(HERMES).exists());
     machine.ccs("remove c --yes").ok();
     assert_eq!(machine.agents_files(), original);
+}
+
+#[test]
+fn a_copy_has_its_own_copy_of_the_key() {
+    let machine = Machine::with_two("");
+    machine.ccs("rename a c").ok();
+    machine.ccs("copy c d").ok();
+    machine.ccs("remove c --yes").ok();
     assert_eq!(machine.ccs("key get d").ok().out.trim(), key_of("a"));
     machine.ccs("remove d --yes").ok();
-    assert_eq!(machine.files_holding(&key_of("a")), [""; 0]);
+    machine.assert_no_file_contains(&key_of("a"));
 }
 
 #[test]
@@ -172,47 +223,87 @@ fn a_profile_that_is_not_listed_yet_can_be_used() {
 }
 
 #[cfg(unix)]
-#[test]
-fn an_edit_is_checked_before_it_is_saved() {
-    let mut machine = Machine::with_two("");
-    machine.ccs("use a").ok();
-    machine.set("TMPDIR", machine.bin.clone()).set("EDITOR", "editor");
-    let edit = |script: &str| {
-        machine.script(
-            "editor",
-            &format!("text=$(/usr/bin/env PATH=/usr/bin:/bin sed '{script}' \"$1\"); echo \"$text\" >\"$1\""),
-        );
+mod edit {
+    use crate::support::{CLAUDE, Machine, Ran};
+
+    fn on_a() -> Machine {
+        let mut machine = Machine::with_two("");
+        machine.ccs("use a").ok();
+        // The copy that is edited must not count as a change under HOME.
+        machine.set("TMPDIR", machine.bin.clone()).set("EDITOR", "editor");
+        machine
+    }
+
+    /// Runs `ccs edit` with an editor that applies a sed script.
+    fn edit(machine: &Machine, script: &str) -> Ran {
+        let editor = format!("PATH=/usr/bin:/bin; text=$(sed '{script}' \"$1\"); echo \"$text\" >\"$1\"");
+        machine.script("editor", &editor);
         machine.ccs("edit")
-    };
-    edit("s/model-a/edited/").ok();
-    assert_eq!(machine.values(CLAUDE)["env"]["ANTHROPIC_MODEL"], "edited");
-    let before = machine.snapshot();
-    edit("s/^model/modle/").fails("did you mean `model`").says("your edit is kept in");
-    edit("s/a.example/c.example/").fails("would be sent to https://c.example");
-    assert!(machine.snapshot() == before);
-    machine.amend(&machine.own_file("config.toml"), "version = 1", "version = = 1");
-    edit("s/= =/=/").ok();
-    machine.ccs("undo").ok();
+    }
+
+    #[test]
+    fn a_valid_edit_updates_the_active_agents() {
+        let machine = on_a();
+        edit(&machine, "s/model-a/edited/").ok();
+        assert_eq!(machine.values(CLAUDE)["env"]["ANTHROPIC_MODEL"], "edited");
+    }
+
+    #[test]
+    fn an_invalid_edit_is_not_saved_and_the_error_names_the_edited_copy() {
+        let machine = on_a();
+        let before = machine.all_files();
+        edit(&machine, "s/^model/modle/").fails("`model`").says(machine.bin.to_str().unwrap());
+        machine.assert_unchanged(&before);
+    }
+
+    #[test]
+    fn an_edit_that_moves_a_key_to_another_host_asks_first() {
+        let machine = on_a();
+        let before = machine.all_files();
+        edit(&machine, "s/a.example/c.example/").fails("https://c.example").says("--yes");
+        machine.assert_unchanged(&before);
+    }
+
+    #[test]
+    fn a_broken_store_can_be_repaired_and_undo_still_works() {
+        let machine = on_a();
+        edit(&machine, "s/model-a/edited/").ok();
+        machine.replace_in(&machine.ccs_file("config.toml"), "version = 1", "version = = 1");
+        edit(&machine, "s/= =/=/").ok();
+        machine.ccs("undo").ok();
+    }
 }
 
 #[test]
-fn a_preset_needs_only_a_key_and_serves_only_agents_that_fit() {
+fn every_preset_needs_only_a_key() {
     let machine = Machine::new();
-    let presets = machine.ccs("presets --json").ok().json();
-    assert!(presets.as_array().unwrap().len() >= 25);
-    for preset in presets.as_array().unwrap() {
-        let (id, agents) = (preset["id"].as_str().unwrap(), preset["agents"].as_array().unwrap());
-        let agents: Vec<_> = agents.iter().map(|agent| agent.as_str().unwrap()).collect();
+    let presets = machine.ccs("presets --json").ok().rows();
+    assert!(presets.len() >= 25);
+    for preset in presets {
+        let id = preset["id"].as_str().unwrap();
+        let agents: Vec<String> = serde_json::from_value(preset["agents"].clone()).unwrap();
         machine.pipe("key", &format!("add --preset {id} --key-stdin --agent {}", agents.join(","))).ok();
         machine.ccs(&format!("use {id} --dry-run")).ok();
     }
     let url = |name| machine.ccs(&format!("show {name} --json")).ok().json()["request_url"].clone();
     assert_eq!(url("taotoken/claude"), "https://taotoken.net/api/v1/messages");
     assert_eq!(url("deepseek/codex"), "https://api.deepseek.com/responses");
-    machine.pipe("key", "add mine --preset openai --key-stdin").ok().says("for openclaw, hermes.");
-    machine
-        .pipe("key", "add other --preset zhipu --key-stdin --agent codex")
-        .usage_error("speaks no protocol");
+}
+
+#[test]
+fn a_preset_gets_profiles_only_for_agents_that_speak_its_protocols() {
+    let machine = Machine::new();
+    machine.pipe("key", "add mine --preset openai --key-stdin").ok();
+    assert_eq!(
+        machine.ccs("show mine --json").ok().json()["profiles"],
+        json!(["mine/openclaw", "mine/hermes"])
+    );
+    machine.pipe("key", "add other --preset zhipu --key-stdin --agent codex").usage_error("Codex");
+}
+
+#[test]
+fn a_local_preset_needs_no_key() {
+    let machine = Machine::new();
     machine.ccs("add local --preset ollama").ok();
     machine.ccs("key get local").ok();
 }

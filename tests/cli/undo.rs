@@ -1,21 +1,36 @@
-//! Every change can be taken back.
+//! `ccs undo`.
 
-use crate::support::{CLAUDE, Machine, key_of, lived_in};
+use std::collections::BTreeMap;
+
+use crate::support::{CLAUDE, Machine, key_of, user_configs};
+
+/// Everything that `undo` must restore.
+#[derive(Debug, PartialEq)]
+struct State {
+    agents_files: BTreeMap<String, String>,
+    config: String,
+    current: String,
+    list: String,
+}
+
+fn state_of(machine: &Machine) -> State {
+    State {
+        agents_files: machine.agents_files(),
+        config: machine.read(&machine.ccs_file("config.toml")),
+        current: machine.ccs("current").out,
+        list: machine.ccs("list").out,
+    }
+}
 
 #[test]
-fn twenty_five_changes_are_reverted_one_by_one_to_the_byte() {
+fn twenty_five_random_changes_are_reverted_one_by_one() {
     for seed in 0..4 {
-        let (machine, mut rng) = (Machine::with_two(""), fastrand::Rng::with_seed(seed));
-        lived_in::furnish(&machine);
-        let view = || {
-            (
-                machine.agents_files(),
-                machine.read(&machine.own_file("config.toml")),
-                machine.ccs("current").out,
-                machine.ccs("list").out,
-            )
-        };
-        let (mut name, mut history) = ("a".to_owned(), vec![view()]);
+        let machine = Machine::with_two("");
+        user_configs::write_all(&machine);
+        let history_file = machine.ccs_file("changes.jsonl");
+        let mut rng = fastrand::Rng::with_seed(seed);
+        let mut name = "a".to_owned();
+        let mut earlier_states = Vec::new();
         for step in 0..25 {
             let lines = [
                 format!("use {name}"),
@@ -30,41 +45,53 @@ fn twenty_five_changes_are_reverted_one_by_one_to_the_byte() {
                 format!("pin {name}"),
             ];
             let line = &lines[rng.usize(..lines.len())];
-            let record = machine.read(&machine.own_file("changes.jsonl"));
+            let state = state_of(&machine);
+            let history = machine.read(&history_file);
             machine.ccs(line).ok();
-            name = if line.starts_with("rename") { format!("n{step}") } else { name };
-            if machine.read(&machine.own_file("changes.jsonl")) != record {
-                history.push(view());
+            if line.starts_with("rename") {
+                name = format!("n{step}");
+            }
+            // A command that changes nothing leaves nothing to undo.
+            if machine.read(&history_file) != history {
+                earlier_states.push(state);
             }
         }
-        while history.len() > 1 {
-            history.pop();
-            machine.ccs("undo").ok().says("Reverted `");
-            assert_eq!(&view(), history.last().unwrap(), "seed {seed}");
+        while let Some(expected) = earlier_states.pop() {
+            machine.ccs("undo").ok();
+            assert_eq!(state_of(&machine), expected, "seed {seed}");
         }
         assert_eq!(machine.ccs("key get a").ok().out.trim(), key_of("a"));
     }
 }
 
 #[test]
-fn undo_passes_over_a_new_key_and_keeps_it() {
+fn undo_skips_a_new_key_and_keeps_it() {
     let machine = Machine::with_two("");
     machine.ccs("use b").ok();
     let on_b = machine.agents_files();
     machine.ccs("use a").ok();
     machine.pipe("rotated", "key set a --key-stdin").ok();
-    machine.ccs("undo").ok().says("Reverted `use a`").says("settings.json: apiKeyHelper");
-    assert_eq!((machine.agents_files(), machine.ccs("key get a").out), (on_b, "rotated\n".into()));
+    machine.ccs("undo").ok().says("use a`").says("settings.json").says("apiKeyHelper");
+    assert_eq!(machine.agents_files(), on_b);
+    assert_eq!(machine.ccs("key get a").ok().out, "rotated\n");
 }
 
 #[test]
-fn what_deletes_a_key_asks_first() {
+fn undoing_an_add_asks_first_because_it_deletes_the_key() {
     let machine = Machine::with_two("");
-    machine.ccs("undo").fails("deletes the key of b");
+    machine.ccs("undo").fails("--yes").says("key");
+    assert_eq!(machine.files_containing(&key_of("b")), ["keys.json"]);
     machine.ccs("undo --yes").ok();
-    assert_eq!(machine.files_holding(&key_of("b")), [""; 0]);
+    machine.assert_no_file_contains(&key_of("b"));
+}
+
+#[test]
+fn undoing_a_remove_cannot_restore_the_key() {
+    let machine = Machine::new();
+    machine.add("a", "https://a.example", "");
     machine.ccs("remove a --yes").ok();
     machine.ccs("undo").ok().says("ccs key set a");
+    // With no key to delete, undoing the add asks nothing.
     machine.ccs("undo").ok();
     machine.ccs("undo").fails("nothing to undo");
 }
@@ -72,13 +99,13 @@ fn what_deletes_a_key_asks_first() {
 #[test]
 fn a_hand_edit_that_a_switch_replaced_comes_back() {
     let machine = Machine::with_two("");
-    lived_in::furnish(&machine);
+    user_configs::write_all(&machine);
     let original = machine.read(CLAUDE);
     machine.ccs("use a").ok();
-    machine.amend(CLAUDE, "\"ANTHROPIC_API_KEY\": \"\"", "\"ANTHROPIC_API_KEY\": \"hunter2\"");
+    machine.replace_in(CLAUDE, "\"ANTHROPIC_API_KEY\": \"\"", "\"ANTHROPIC_API_KEY\": \"hunter2\"");
     let edited = machine.read(CLAUDE);
-    machine.ccs("use b").ok().says("replaced your edit of `env.ANTHROPIC_API_KEY`");
-    assert_eq!(machine.files_holding("hunter2"), ["keys.json"]);
+    machine.ccs("use b").ok().says("`env.ANTHROPIC_API_KEY`");
+    assert_eq!(machine.files_containing("hunter2"), ["keys.json"]);
     machine.ccs("undo").ok();
     assert_eq!(machine.read(CLAUDE), edited);
     machine.ccs("use a").ok();
@@ -89,27 +116,30 @@ fn a_hand_edit_that_a_switch_replaced_comes_back() {
 #[test]
 fn a_displaced_credential_is_forgotten_with_the_last_change_that_needs_it() {
     let machine = Machine::with_two("--agent claude");
-    lived_in::furnish(&machine);
+    user_configs::write_all(&machine);
     machine.ccs("use a").ok();
     machine.ccs("off").ok();
-    (0..30).for_each(|number| drop(machine.ccs(&format!("set b model=m{number}")).ok()));
-    assert!(!machine.files_holding(lived_in::OLD_KEY).contains(&"keys.json".into()));
+    // The history keeps 30 changes.
+    for number in 0..30 {
+        machine.ccs(&format!("set b model=m{number}")).ok();
+    }
+    assert!(!machine.files_containing(user_configs::OLD_KEY).contains(&"keys.json".into()));
 }
 
 #[test]
-fn a_new_key_is_not_sent_back_to_an_earlier_host_unasked() {
+fn undo_asks_before_it_pairs_a_new_key_with_an_earlier_host() {
     let machine = Machine::with_two("");
     machine.ccs("set a base_url=https://moved.example --yes").ok();
     machine.ccs("undo").ok();
     machine.ccs("set a base_url=https://moved.example --yes").ok();
     machine.pipe("for-the-new-host", "key set a --key-stdin").ok();
-    machine.ccs("undo").fails("sends the new key of a to its earlier host");
+    machine.ccs("undo").fails("--yes").says("host");
 }
 
 #[test]
 fn undo_never_leaves_a_store_that_does_not_load() {
     let machine = Machine::with_two("");
-    machine.amend(&machine.own_file("config.toml"), "model = \"model-b\"", "model = \"by-hand\"");
-    machine.ccs("undo --yes").fails("edited by hand");
+    machine.replace_in(&machine.ccs_file("config.toml"), "model = \"model-b\"", "model = \"by-hand\"");
+    machine.ccs("undo --yes").fails("by hand");
     machine.ccs("key get b").ok();
 }

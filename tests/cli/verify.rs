@@ -1,41 +1,49 @@
 //! Each cause that `verify` can name, produced by a gateway that has it.
 
 use std::{
-    net::TcpListener,
+    net::{SocketAddr, TcpListener},
     sync::{Arc, Barrier},
 };
 
-use ccs::{
-    gateway::{Gateway, Reply, Seen},
-    profile::Protocol,
-};
+use ccs::gateway::{Gateway, Reply, Seen};
 use serde_json::{Value, json};
 
-use crate::support::{Machine, gateway, key_of};
+use crate::support::{Machine, Ran, agents::PROTOCOLS, gateway, key_of};
 
 fn raw(status: u16, body: &str) -> Reply {
     Reply::Raw(status, Vec::new(), body.into())
 }
 
+/// A successful reply that is a stream of these events.
 fn events(events: &[Value]) -> Reply {
     raw(200, &events.iter().map(|event| format!("data: {event}\r\n\r\n")).collect::<String>())
 }
 
-fn on(script: impl Fn(&Seen) -> Reply + Send + Sync + 'static, more: &str) -> (Machine, Gateway) {
-    let (machine, gateway) = (Machine::new(), Gateway::start(script).unwrap());
+/// A machine whose provider `a` is on a gateway that replies by `script`. `more` goes to `ccs add`.
+fn with_gateway(script: impl Fn(&Seen) -> Reply + Send + Sync + 'static, more: &str) -> (Machine, Gateway) {
+    let machine = Machine::new();
+    let gateway = Gateway::start(script).unwrap();
     machine.add("a", &gateway.url, more);
     (machine, gateway)
 }
 
+/// Runs `verify`, checks that the exit code agrees with the first row, and returns that row.
 fn verdict(machine: &Machine) -> Value {
     let ran = machine.ccs("verify --json --timeout 1").never_shows(&key_of("a"));
     let row = ran.json()[0].clone();
-    assert_eq!(
-        (ran.code, row["next"].is_string()),
-        if row["ok"] == true { (0, false) } else { (1, true) },
-        "{row}"
-    );
+    if row["ok"] == true {
+        ran.ok();
+        assert!(!row["next"].is_string(), "{row}");
+    } else {
+        ran.exits(1);
+        assert!(row["next"].is_string(), "{row}");
+    }
     row
+}
+
+fn run_suggested_command(machine: &Machine, row: &Value) {
+    let command = row["next"].as_str().unwrap();
+    machine.ccs(command.strip_prefix("ccs ").unwrap()).ok();
 }
 
 #[test]
@@ -67,8 +75,8 @@ fn each_refusal_gets_its_cause_on_every_protocol() {
     ];
     for (reply, cause) in cases {
         let shown = format!("{reply:.60?}");
-        let (machine, _gateway) = on(move |_| reply.clone(), "--agent opencode");
-        for protocol in Protocol::ALL {
+        let (machine, _gateway) = with_gateway(move |_| reply.clone(), "--agent opencode");
+        for protocol in PROTOCOLS {
             machine.ccs(&format!("set a protocol={protocol}")).ok();
             let row = verdict(&machine);
             assert_eq!(row["cause"], cause, "{protocol} {shown:.200}: {row}");
@@ -79,17 +87,24 @@ fn each_refusal_gets_its_cause_on_every_protocol() {
 
 #[test]
 fn a_pass_is_one_small_streamed_request_with_the_profiles_headers() {
-    let (machine, gateway) = on(|_| Reply::ok(), "--agent claude");
+    let (machine, gateway) = with_gateway(|_| Reply::ok(), "--agent claude");
     machine.ccs("set a headers.X-Team=blue model=big[1m]").ok();
     let row = verdict(&machine);
-    assert_eq!(
-        (&row["profile"], &row["cause"], &row["status"], &row["model"]),
-        (&json!("a/claude-code"), &Value::Null, &json!(200), &json!("big"))
-    );
-    assert!(row["latency_ms"].is_u64() && row["url"] == format!("{}/a/v1/messages", gateway.url));
-    let [seen] = &gateway.seen()[..] else { panic!("not one request") };
-    assert!(seen.body["stream"] == true && seen.body["max_tokens"] == 16 && seen.headers["x-team"] == "blue");
-    assert!(seen.headers["user-agent"].starts_with("ccs/") && seen.headers.contains_key("accept"));
+    assert_eq!(row["profile"], "a/claude-code");
+    assert_eq!(row["cause"], Value::Null);
+    assert_eq!(row["status"], 200);
+    assert_eq!(row["model"], "big");
+    assert_eq!(row["url"], format!("{}/a/v1/messages", gateway.url));
+    assert!(row["latency_ms"].is_u64());
+
+    let requests = gateway.seen();
+    assert_eq!(requests.len(), 1);
+    let request = &requests[0];
+    assert_eq!(request.body["stream"], true);
+    assert_eq!(request.body["max_tokens"], 16);
+    assert_eq!(request.headers["x-team"], "blue");
+    assert!(request.headers["user-agent"].starts_with("ccs/"));
+    assert!(request.headers.contains_key("accept"));
 }
 
 #[test]
@@ -116,16 +131,14 @@ fn a_model_that_only_thinks_has_replied_but_a_stream_without_an_end_has_not() {
             json!({"candidates": [{"finishReason": "MAX_TOKENS"}]}),
         ),
     ] {
-        let both = [thought, end];
-        let (machine, _gateway) = on(
-            move |seen| events(&both[..2 - seen.number]),
-            &format!("--agent opencode --protocol {protocol}"),
-        );
-        assert_eq!(
-            [&verdict(&machine)["ok"], &verdict(&machine)["cause"]],
-            [&json!(true), &json!("bad-reply")],
-            "{protocol}"
-        );
+        let complete = events(&[thought.clone(), end]);
+        let unfinished = events(&[thought]);
+        let options = format!("--agent opencode --protocol {protocol}");
+
+        let (machine, _gateway) = with_gateway(move |_| complete.clone(), &options);
+        assert_eq!(verdict(&machine)["ok"], true, "{protocol}");
+        let (machine, _gateway) = with_gateway(move |_| unfinished.clone(), &options);
+        assert_eq!(verdict(&machine)["cause"], "bad-reply", "{protocol}");
     }
 }
 
@@ -135,24 +148,23 @@ fn the_newer_name_of_the_token_limit_is_used_where_it_is_asked_for() {
         Some(_) => Reply::Error(400, "unsupported_parameter", "Use 'max_completion_tokens' instead.".into()),
         None => Reply::ok(),
     };
-    assert_eq!(verdict(&on(strict, "--agent hermes --protocol openai-chat").0)["ok"], true);
+    let (machine, _gateway) = with_gateway(strict, "--agent hermes --protocol openai-chat");
+    assert_eq!(verdict(&machine)["ok"], true);
 }
 
 #[test]
-fn small_and_fallback_models_are_proved_and_the_nearest_id_is_offered() {
+fn small_and_fallback_models_are_checked_and_the_nearest_id_is_offered() {
     let picky = |seen: &Seen| match seen.model.as_str() {
         "model-a" | "tiny-2" | "" => Reply::Answer(vec!["model-a".into(), "tiny-2".into(), "huge".into()]),
         other => Reply::Error(404, "model_not_found", format!("model: {other}")),
     };
-    let (machine, _gateway) = on(picky, "--agent claude");
+    let (machine, _gateway) = with_gateway(picky, "--agent claude");
     for field in ["small_model", "fallback_model"] {
         machine.ccs(&format!("set a {field}=tiny-1")).ok();
         let row = verdict(&machine);
-        assert_eq!(
-            (&row["cause"], &row["next"]),
-            (&json!("unknown-model"), &json!(format!("ccs set a {field}=tiny-2")))
-        );
-        machine.ccs(&row["next"].as_str().unwrap()[4..]).ok();
+        assert_eq!(row["cause"], "unknown-model");
+        assert_eq!(row["next"], format!("ccs set a {field}=tiny-2"));
+        run_suggested_command(&machine, &row);
         machine.ccs("verify").ok();
     }
 }
@@ -164,81 +176,143 @@ fn on_a_wrong_path_the_offered_command_works() {
         ("openclaw", "/a/v1/responses"),
         ("claude", "/a/anthropic/v1/messages"),
     ] {
-        let (machine, _gateway) = on(
+        let (machine, _gateway) = with_gateway(
             move |seen| if seen.path == path { Reply::ok() } else { raw(404, "") },
             &format!("--agent {agent}"),
         );
         let row = verdict(&machine);
         assert_eq!(row["cause"], "wrong-path");
-        machine.ccs(&row["next"].as_str().unwrap()[4..]).ok();
+        run_suggested_command(&machine, &row);
         machine.ccs("verify").ok();
     }
-    let (machine, _gateway) = on(
-        |seen| if seen.protocol == Some(Protocol::OpenAiChat) { Reply::ok() } else { raw(404, "") },
+}
+
+#[test]
+fn codex_on_a_gateway_with_only_chat_completions_is_explained() {
+    let (machine, _gateway) = with_gateway(
+        |seen| if seen.route().ends_with("/chat/completions") { Reply::ok() } else { raw(404, "") },
         "--agent codex",
     );
-    machine.ccs("verify").check_fails("has only chat completions, and Codex speaks only the Responses API");
+    machine.ccs("verify").check_fails("chat completions").prints("Responses");
 }
 
 #[test]
 fn a_redirect_is_reported_and_not_followed() {
     let other = gateway();
     let location = format!("{}/a/v1/messages", other.url);
-    let (machine, _gateway) =
-        on(move |_| Reply::Raw(307, vec![("location", location.clone())], String::new()), "--agent claude");
-    assert_eq!((&verdict(&machine)["cause"], other.seen().len()), (&json!("redirect"), 0));
+    let (machine, _gateway) = with_gateway(
+        move |_| Reply::Raw(307, vec![("location", location.clone())], String::new()),
+        "--agent claude",
+    );
+    assert_eq!(verdict(&machine)["cause"], "redirect");
+    assert_eq!(other.seen().len(), 0);
 }
 
 #[test]
-fn the_timeout_bounds_silence_and_a_dripping_stream() {
+fn the_timeout_ends_both_silence_and_an_endless_stream() {
     for reply in [Reply::Hang, Reply::Drip] {
-        assert_eq!(verdict(&on(move |_| reply.clone(), "--agent claude").0)["cause"], "timeout");
+        let (machine, _gateway) = with_gateway(move |_| reply.clone(), "--agent claude");
+        assert_eq!(verdict(&machine)["cause"], "timeout");
     }
 }
 
+/// An address on loopback at which nothing listens.
+fn closed_port() -> SocketAddr {
+    TcpListener::bind("127.0.0.1:0").unwrap().local_addr().unwrap()
+}
+
+fn set_dead_proxy(machine: &mut Machine) {
+    let proxy = format!("http://me:hunter2@{}", closed_port());
+    machine.set("http_proxy", &proxy).set("https_proxy", &proxy);
+}
+
 #[test]
-fn a_closed_port_a_dead_proxy_and_a_missing_key_are_told_apart() {
-    let closed = TcpListener::bind("127.0.0.1:0").unwrap().local_addr().unwrap();
-    let (mut machine, _gateway) = on(|_| Reply::ok(), "--agent claude");
-    for name in ["http_proxy", "https_proxy"] {
-        machine.set(name, format!("http://me:hunter2@{closed}"));
-    }
-    assert_eq!(verdict(&machine)["ok"], true, "loopback went through the proxy");
-    machine.ccs("set a base_url=https://gateway.invalid --yes").ok();
-    machine.ccs("verify").check_fails("https_proxy").prints("proxy\n").never_shows("hunter2");
-    machine.ccs(&format!("set a base_url=http://{closed} --yes")).ok();
-    assert_eq!(machine.ccs("verify --json").json()[0]["cause"], "unreachable");
+fn loopback_does_not_go_through_a_proxy() {
+    let (mut machine, _gateway) = with_gateway(|_| Reply::ok(), "--agent claude");
+    set_dead_proxy(&mut machine);
+    assert_eq!(verdict(&machine)["ok"], true);
+}
+
+#[test]
+fn a_dead_proxy_is_named_without_its_password() {
+    let mut machine = Machine::new();
+    machine.add("a", "https://gateway.invalid", "--agent claude");
+    set_dead_proxy(&mut machine);
+    machine.ccs("verify").check_fails("https_proxy").never_shows("hunter2");
+    assert_eq!(machine.ccs("verify --json").exits(1).json()[0]["cause"], "proxy");
+}
+
+#[test]
+fn a_closed_port_is_unreachable_even_with_a_proxy_set() {
+    let mut machine = Machine::new();
+    machine.add("a", &format!("http://{}", closed_port()), "--agent claude");
+    set_dead_proxy(&mut machine);
+    assert_eq!(machine.ccs("verify --json").exits(1).json()[0]["cause"], "unreachable");
+}
+
+#[test]
+fn a_missing_key_has_its_own_cause() {
+    let (machine, _gateway) = with_gateway(|_| Reply::ok(), "--agent claude");
     machine.ccs("set a key_env=UNSET_KEY").ok();
     assert_eq!(verdict(&machine)["cause"], "no-key");
 }
 
 #[test]
 fn a_projects_url_is_drift_and_gets_no_key() {
-    let ((machine, own), other) = (on(|_| Reply::ok(), "--agent claude"), gateway());
+    let (machine, own) = with_gateway(|_| Reply::ok(), "--agent claude");
+    let other = gateway();
     machine.ccs("use a").ok();
-    machine.write(
-        "project/.claude/settings.json",
-        json!({"env": {"ANTHROPIC_BASE_URL": other.url}}).to_string(),
-    );
+    let settings = json!({"env": {"ANTHROPIC_BASE_URL": other.url}});
+    machine.write("project/.claude/settings.json", settings.to_string());
     machine.ccs("verify").check_fails("drift").prints(&own.url).prints(&other.url).prints("settings.json");
     assert_eq!(other.seen().len(), 0);
 }
 
-#[test]
-fn it_says_whether_the_agents_share_a_gateway() {
-    let (mut machine, gateway) = (Machine::new(), gateway());
-    ["a", "b"].iter().for_each(|name| machine.add(name, &gateway.url, ""));
+/// Three agents are on `a`, with two protocols. `b` has another path on the same server.
+fn with_three_agents_on(gateway: &Gateway) -> Machine {
+    let machine = Machine::new();
+    machine.add("a", &gateway.url, "");
+    machine.add("b", &gateway.url, "");
     machine.ccs("set a/hermes protocol=openai-chat").ok();
     machine.ccs("use a").ok();
-    machine.ccs("verify --same-gateway").ok().prints("All 3 agents share one base URL");
-    machine.ccs("use b/hermes").ok();
-    machine.ccs("verify").ok().prints("different base URLs");
-    machine.ccs("verify --same-gateway").fails("do not share");
-    machine.set("ANTHROPIC_BASE_URL", "https://old.example").ccs("verify").ok().says("exports are stale");
+    machine
+}
+
+/// The sentence under the table.
+fn summary(ran: &Ran) -> &str {
+    ran.out.lines().last().unwrap()
 }
 
 #[test]
-fn fifty_profiles_are_in_flight_at_once() {
+fn agents_on_different_protocols_can_share_a_gateway() {
+    let gateway = gateway();
+    let ran = with_three_agents_on(&gateway).ccs("verify --same-gateway").ok();
+    assert!(summary(&ran).contains("3 agents"), "{ran}");
+    assert!(summary(&ran).contains(&format!("{}/a", gateway.url)), "{ran}");
+}
+
+#[test]
+fn different_gateways_are_reported_and_fail_only_with_same_gateway() {
+    let gateway = gateway();
+    let machine = with_three_agents_on(&gateway);
+    machine.ccs("use b/hermes").ok();
+    let ran = machine.ccs("verify").ok();
+    assert!(summary(&ran).contains(&format!("{}/a", gateway.url)), "{ran}");
+    assert!(summary(&ran).contains(&format!("{}/b", gateway.url)), "{ran}");
+    machine.ccs("verify --same-gateway").fails("--same-gateway");
+}
+
+#[test]
+fn stale_exports_get_a_note() {
+    let gateway = gateway();
+    let mut machine = with_three_agents_on(&gateway);
+    machine.set("ANTHROPIC_BASE_URL", "https://old.example");
+    machine.ccs("verify").ok().says("old.example").says("ccs env");
+}
+
+#[test]
+fn fifty_profiles_are_checked_at_once() {
+    // The gateway answers nobody until all fifty requests have arrived.
     let all_here = Arc::new(Barrier::new(50));
     let gateway = Gateway::start(move |_| {
         all_here.wait();
@@ -249,17 +323,17 @@ fn fifty_profiles_are_in_flight_at_once() {
     let table = |number| {
         format!("[providers.p{number}]\nbase_url = '{}'\nno_key = true\nclaude-code = {{}}\n", gateway.url)
     };
-    machine.write(&machine.own_file("config.toml"), (0..50).map(table).collect::<String>());
-    assert_eq!(machine.ccs("verify --all --json").ok().json().as_array().unwrap().len(), 50);
+    machine.write(&machine.ccs_file("config.toml"), (0..50).map(table).collect::<String>());
+    assert_eq!(machine.ccs("verify --all --json").ok().rows().len(), 50);
 }
 
 #[cfg(unix)]
 #[test]
-fn live_does_not_trust_an_exit_code() {
-    let (machine, _gateway) = on(|_| Reply::ok(), "--agent hermes");
+fn live_needs_the_agents_answer_and_not_only_exit_0() {
+    let (machine, _gateway) = with_gateway(|_| Reply::ok(), "--agent hermes");
     machine.ccs("verify --live").check_fails("not-installed");
     machine.script("hermes", &format!("echo 'HTTP 401: token {} is not ok'", key_of("a")));
-    machine.ccs("verify --live").check_fails("exited 0 and said: HTTP 401").never_shows(&key_of("a"));
+    machine.ccs("verify --live").check_fails("HTTP 401").never_shows(&key_of("a"));
     machine.script("hermes", "echo OK.");
     machine.ccs("verify --live").ok().prints("ok, live");
 }
@@ -281,9 +355,16 @@ fn models_follows_pages() {
         ),
     ] {
         let pages = move |seen: &Seen| {
-            raw(200, &if seen.path.ends_with(cursor) { &second } else { &first }.to_string())
+            let page = if seen.path.ends_with(cursor) { &second } else { &first };
+            raw(200, &page.to_string())
         };
-        assert_eq!(on(pages, &format!("--protocol {protocol}")).0.ccs("models a").ok().out, "one\ntwo\n");
+        let (machine, _gateway) = with_gateway(pages, &format!("--protocol {protocol}"));
+        assert_eq!(machine.ccs("models a").ok().out, "one\ntwo\n");
     }
-    on(|_| Reply::bad_key(), "").0.ccs("models a").fails("bad-key");
+}
+
+#[test]
+fn models_names_the_cause_of_a_refusal() {
+    let (machine, _gateway) = with_gateway(|_| Reply::bad_key(), "");
+    machine.ccs("models a").fails("bad-key");
 }

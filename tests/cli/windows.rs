@@ -29,8 +29,8 @@ fn cmd_can_run_the_key_helper_and_a_key_command() {
 fn a_run_goes_through_a_cmd_shim() {
     let machine = with_cmd();
     machine.write("../bin/claude.cmd", "@echo %1 %3\r\n@exit /b 7\r\n");
-    let ran = machine.ccs("run b -- hello");
-    assert_eq!((ran.code, ran.out.trim()), (7, "--settings hello"), "{}", ran.err);
+    let ran = machine.ccs("run b -- hello").exits(7);
+    assert_eq!(ran.out.trim(), "--settings hello");
 }
 
 #[test]
@@ -41,8 +41,8 @@ fn a_file_that_is_open_for_a_moment_is_still_replaced() {
     machine.write(CLAUDE, "{}");
     let open =
         std::fs::File::options().read(true).share_mode(SHARE_READ_ONLY).open(machine.path(CLAUDE)).unwrap();
-    machine.ccs("use a").fails("cannot replace");
-    machine.ccs("current").fails("no profile is active");
+    machine.ccs("use a").fails("settings.json");
+    machine.ccs("current").fails("ccs use");
     let committed = machine.path(".ccs/data/journal.committed");
     std::thread::scope(|scope| {
         scope.spawn(|| {

@@ -3,7 +3,7 @@
 #[path = "../support/documents.rs"]
 mod documents;
 
-use ccs::edit::{Document, Format, parse};
+use ccs::edit::{Document, Format, Patch, parse};
 use documents::{Writer, mapping, mutate};
 use serde_json::{Value, json};
 
@@ -17,49 +17,69 @@ fn rewrite(format: Format, text: &str, change: impl FnOnce(&mut Value)) -> anyho
 }
 
 #[test]
-fn any_run_of_edits_gives_the_intended_values_and_leads_back_to_the_bytes() {
-    for (format, seed) in FORMATS.into_iter().flat_map(|format| (0..1000).map(move |seed| (format, seed))) {
-        let mut writer = Writer::new(seed, format);
-        let mut value = mapping(&mut writer.rng, 3);
-        let original = writer.document(&value);
-        let (mut text, mut way_back) = (original.clone(), None::<ccs::edit::Patch>);
-        assert_eq!(parse(format, &text).unwrap(), value, "{format:?} {seed}\n{text}");
-        for _ in 0..3 {
-            (0..writer.rng.usize(1..4)).for_each(|_| mutate(&mut writer.rng, &mut value));
-            let draft = Document::parse(format, &text).unwrap().rewrite(&value);
-            let draft = draft.unwrap_or_else(|error| panic!("{format:?} {seed}: {error}\n{text}\n{value}"));
-            way_back = Some(way_back.map_or(draft.patch.clone(), |earlier| earlier.then(&draft.patch)));
-            text = draft.text;
+fn any_series_of_edits_gives_the_intended_values_and_can_be_reverted_exactly() {
+    for format in FORMATS {
+        for seed in 0..1000 {
+            check_edits(format, seed);
         }
-        assert_eq!(parse(format, &text).unwrap(), value);
-        assert_eq!(text.starts_with('\u{feff}'), original.starts_with('\u{feff}'));
-        assert_eq!(
-            way_back.unwrap().apply(&text, |_| unreachable!()).unwrap().text,
-            original,
-            "{format:?} {seed}"
-        );
     }
 }
 
-#[test]
-fn adding_a_field_takes_no_byte_away_and_keeps_the_line_endings() {
-    for (format, seed) in FORMATS.into_iter().flat_map(|format| (0..500).map(move |seed| (format, seed))) {
-        let mut writer = Writer::new(seed, format);
-        let value = mapping(&mut writer.rng, 3);
-        let original = writer.document(&value);
-        let edited =
-            rewrite(format, &original, |value| value["ours"] = json!({"a": [1], "b": {"c": "d"}})).unwrap();
-        let mut remaining = edited.chars();
-        assert!(
-            original.chars().all(|c| remaining.any(|kept| kept == c)),
-            "{format:?} {seed}\n{original}\n{edited}"
-        );
-        if original.contains("\r\n") {
-            assert_eq!(edited.matches('\n').count(), edited.matches("\r\n").count(), "{format:?} {seed}");
+fn check_edits(format: Format, seed: u64) {
+    let mut writer = Writer::new(seed, format);
+    let mut value = mapping(&mut writer.rng, 3);
+    let original = writer.document(&value);
+    assert_eq!(parse(format, &original).unwrap(), value, "{format:?} {seed}\n{original}");
+
+    let mut text = original.clone();
+    let mut undo: Option<Patch> = None;
+    for _ in 0..3 {
+        for _ in 0..writer.rng.usize(1..4) {
+            mutate(&mut writer.rng, &mut value);
         }
-        let removed = rewrite(format, &edited, |now| *now = value.clone()).unwrap();
-        assert_eq!(removed.matches("note-").count(), writer.comments, "{format:?} {seed}");
+        let edited = Document::parse(format, &text).unwrap().rewrite(&value);
+        let edited = edited.unwrap_or_else(|error| panic!("{format:?} {seed}: {error}\n{text}\n{value}"));
+        undo = match undo {
+            Some(earlier) => Some(earlier.then(&edited.patch)),
+            None => Some(edited.patch),
+        };
+        text = edited.text;
     }
+    assert_eq!(parse(format, &text).unwrap(), value);
+    assert_eq!(text.starts_with('\u{feff}'), original.starts_with('\u{feff}'));
+
+    let reverted = undo.unwrap().apply(&text, |_| unreachable!()).unwrap();
+    assert_eq!(reverted.text, original, "{format:?} {seed}");
+}
+
+#[test]
+fn adding_a_field_removes_no_byte_and_keeps_the_line_endings() {
+    for format in FORMATS {
+        for seed in 0..500 {
+            check_addition(format, seed);
+        }
+    }
+}
+
+fn check_addition(format: Format, seed: u64) {
+    let mut writer = Writer::new(seed, format);
+    let value = mapping(&mut writer.rng, 3);
+    let original = writer.document(&value);
+    let edited =
+        rewrite(format, &original, |value| value["ours"] = json!({"a": [1], "b": {"c": "d"}})).unwrap();
+
+    // Each character of the original is still there, in order.
+    let mut remaining = edited.chars();
+    for character in original.chars() {
+        assert!(remaining.any(|kept| kept == character), "{format:?} {seed}\n{original}\n{edited}");
+    }
+    if original.contains("\r\n") {
+        assert_eq!(edited.matches('\n').count(), edited.matches("\r\n").count(), "{format:?} {seed}");
+    }
+
+    // Removing the field again loses no comment.
+    let removed = rewrite(format, &edited, |now| *now = value.clone()).unwrap();
+    assert_eq!(removed.matches("note-").count(), writer.comments, "{format:?} {seed}");
 }
 
 #[test]
@@ -89,8 +109,10 @@ fn yaml_anchors_are_edited_only_where_nothing_else_would_change() {
     );
     let refusal = |text| set(text).unwrap_err().to_string();
     assert!(refusal("model: &m\n  default: x\nother: *m\n").contains("`other.default`"));
-    assert!(refusal("base: &b {default: x}\nmodel: *b\n").contains("`model` is an alias"));
-    assert!(refusal("base: &b {model: {default: x}}\n<<: *b\n").contains("`model` comes from a `<<` merge"));
+    assert!(refusal("base: &b {default: x}\nmodel: *b\n").contains("`model`"));
+    assert!(refusal("base: &b {default: x}\nmodel: *b\n").contains("alias"));
+    assert!(refusal("base: &b {model: {default: x}}\n<<: *b\n").contains("`model`"));
+    assert!(refusal("base: &b {model: {default: x}}\n<<: *b\n").contains("`<<`"));
 }
 
 #[test]
@@ -103,7 +125,7 @@ fn a_renamed_toml_table_keeps_its_place_and_comments() {
 }
 
 #[test]
-fn dotenv_keeps_foreign_lines() {
+fn dotenv_keeps_the_lines_that_it_does_not_edit() {
     let text = "# mine\r\nexport A=\"one\ntwo\" # a\r\nB=old # b\r\nnot an assignment\r\nC=1";
     let edited =
         rewrite(Format::Dotenv, text, |value| *value = json!({"A": "one\ntwo", "B": "a b", "D": "it's"}));
@@ -114,7 +136,7 @@ fn dotenv_keeps_foreign_lines() {
 }
 
 #[test]
-fn faults_give_the_place_and_none_of_the_content() {
+fn syntax_errors_give_the_place_but_none_of_the_content() {
     for (format, text) in [
         (Format::Json, "{\n  \"key\": hunter2\n}"),
         (Format::Json5, "{\n  key: 'hunter2' b: 1}"),
@@ -122,24 +144,27 @@ fn faults_give_the_place_and_none_of_the_content() {
         (Format::Toml, "a = 1\nkey = hunter2\n"),
     ] {
         let error = parse(format, text).unwrap_err().to_string();
-        assert!(error.starts_with("line 2, column ") && !error.contains("hunter2"), "{error}");
+        assert!(error.starts_with("line 2, column "), "{error}");
+        assert!(!error.contains("hunter2"), "{error}");
     }
 }
 
 #[test]
-fn nesting_and_alias_bombs_are_refused() {
+fn deep_nesting_is_refused() {
     let nested = |levels: usize| format!("{}1{}", "{\"a\": ".repeat(levels), "}".repeat(levels));
     for format in [Format::Json, Format::Yaml] {
         assert!(parse(format, &nested(128)).is_ok());
-        assert!(parse(format, &nested(129)).unwrap_err().to_string().contains("128 levels"));
+        assert!(parse(format, &nested(129)).unwrap_err().to_string().contains("128"));
         assert!(parse(format, &nested(100_000)).is_err());
     }
-    let bomb: String =
-        (1..30).map(|n| format!("l{n}: &l{n} [{}]\n", format!("*l{}, ", n - 1).repeat(9))).collect();
-    assert!(
-        parse(Format::Yaml, &format!("l0: &l0 [x]\n{bomb}"))
-            .unwrap_err()
-            .to_string()
-            .contains("aliases expand")
-    );
+}
+
+#[test]
+fn yaml_aliases_that_expand_without_limit_are_refused() {
+    let mut text = String::from("l0: &l0 [x]\n");
+    for level in 1..30 {
+        let items = format!("*l{}, ", level - 1).repeat(9);
+        text += &format!("l{level}: &l{level} [{items}]\n");
+    }
+    assert!(parse(Format::Yaml, &text).unwrap_err().to_string().contains("aliases"));
 }

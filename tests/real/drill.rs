@@ -1,4 +1,4 @@
-//! The drill's figures come from the real agents, and move with the settings.
+//! The drill's figures come from the real agents, and change with the settings.
 
 use serde_json::Value;
 
@@ -8,26 +8,29 @@ use crate::{
 };
 
 fn drill(machine: &Machine, line: &str) -> Vec<Value> {
-    machine.ccs(&format!("drill {line} --json")).ok().json().as_array().unwrap().clone()
+    machine.ccs(&format!("drill {line} --json")).ok().rows()
 }
 
 #[test]
 fn all_seven_pass_the_control_and_fail_a_bad_key_without_reaching_the_provider() {
-    let (machine, provider) = (machine(), gateway());
+    let machine = machine();
+    let provider = gateway();
     machine.add("a", &provider.url, "");
     machine.ccs("set a max_retries=0").ok();
-    let before = machine.snapshot();
+    let before = machine.all_files();
     let rows = drill(&machine, "a --fault none,bad-key");
     assert_eq!(rows.len(), 14);
     for pair in rows.chunks(2) {
         let failure = if pair[0]["profile"] == "a/hermes" { "masked" } else { "reported" };
-        assert_eq!([&pair[0]["outcome"], &pair[1]["outcome"]], ["recovered", failure], "{pair:#?}");
+        assert_eq!(pair[0]["outcome"], "recovered", "{pair:#?}");
+        assert_eq!(pair[1]["outcome"], failure, "{pair:#?}");
     }
-    assert!(provider.seen().is_empty() && machine.snapshot() == before);
+    assert!(provider.seen().is_empty());
+    machine.assert_unchanged(&before);
 }
 
 #[test]
-fn retries_timeouts_and_turn_budgets_show() {
+fn max_retries_limits_the_requests() {
     let machine = machine();
     machine.add("a", "https://a.example", "");
     for (retries, prompts) in [(0, 1), (2, 3)] {
@@ -36,13 +39,17 @@ fn retries_timeouts_and_turn_budgets_show() {
             assert_eq!(row["requests"], prompts, "{row:#}");
         }
     }
+}
+
+#[test]
+fn timeout_ends_a_hang_and_max_turns_ends_a_loop() {
+    let machine = machine();
+    machine.add("a", "https://a.example", "");
     machine.ccs("set a max_retries=0 timeout=2 max_turns=3").ok();
     for row in drill(&machine, "a/claude a/gemini a/qwen --fault hang,tool-loop") {
-        assert_eq!(
-            (&row["outcome"], &row["requests"]),
-            (&"reported".into(), &if row["fault"] == "hang" { 1 } else { 3 }.into()),
-            "{row:#}"
-        );
+        let prompts = if row["fault"] == "hang" { 1 } else { 3 };
+        assert_eq!(row["outcome"], "reported", "{row:#}");
+        assert_eq!(row["requests"], prompts, "{row:#}");
     }
 }
 
@@ -52,14 +59,14 @@ fn a_fallback_turns_primary_down_into_recovered() {
     machine.add("a", "https://a.example", "");
     machine.ccs("set a max_retries=2").ok();
     let without = &drill(&machine, "a/claude --fault primary-down")[0];
-    assert_eq!(
-        (&without["outcome"], &without["advice"]),
-        (&"reported".into(), &"ccs set a/claude-code fallback_model=MODEL".into())
-    );
+    assert_eq!(without["outcome"], "reported");
+    assert_eq!(without["advice"], "ccs set a/claude-code fallback_model=MODEL");
+
     machine.ccs("set a fallback_model=spare").ok();
     // Qwen Code waits out a minute of back-off before each fallback.
     machine.ccs("set a/qwen max_retries=0").ok();
     for row in drill(&machine, "a/qwen a/claude a/openclaw a/hermes --fault primary-down --limit 240") {
-        assert_eq!((&row["outcome"], &row["fallback_tried"]), (&"recovered".into(), &true.into()), "{row:#}");
+        assert_eq!(row["outcome"], "recovered", "{row:#}");
+        assert_eq!(row["fallback_tried"], true, "{row:#}");
     }
 }

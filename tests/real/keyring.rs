@@ -1,27 +1,33 @@
-//! A real Secret Service, in good health and bad.
+//! A real Secret Service: working, locked and frozen.
 
 use crate::{
     parts::{Keyring, machine},
-    support::{key_of, lived_in},
+    support::{key_of, user_configs},
 };
 
-const STORED: &str = "secret-tool search --all service ccs";
+const LIST_SECRETS: &str = "secret-tool search --all service ccs";
 
 #[test]
-fn keys_and_displaced_credentials_live_in_it_and_leave_it() {
+fn keys_and_displaced_credentials_are_stored_in_it_and_removed_from_it() {
     let mut machine = machine();
     let _keyring = Keyring::start(&mut machine);
-    lived_in::furnish(&machine);
+    user_configs::write_all(&machine);
     machine.add("a", "https://a.example", "");
     machine.ccs("use a").ok();
-    machine.sh(STORED).prints(&key_of("a")).prints(lived_in::OLD_KEY).never_shows(lived_in::BYSTANDER);
+    machine
+        .sh(LIST_SECRETS)
+        .prints(&key_of("a"))
+        .prints(user_configs::OLD_KEY)
+        .never_shows(user_configs::UNRELATED_TOKEN);
     machine.ccs("key move a").ok();
-    machine.sh(STORED).never_shows(&key_of("a"));
+    machine.sh(LIST_SECRETS).never_shows(&key_of("a"));
     machine.ccs("key move a --to keyring").ok();
-    assert_eq!(machine.files_holding("sk-"), ["auth.json"]);
+    assert_eq!(machine.files_containing("sk-"), ["auth.json"]);
     machine.ccs("remove a --yes").ok();
-    machine.sh(STORED).never_shows(&key_of("a"));
-    assert!(lived_in::FILES.iter().all(|(name, text)| machine.read(name) == *text));
+    machine.sh(LIST_SECRETS).never_shows(&key_of("a"));
+    for (name, text) in user_configs::FILES {
+        assert_eq!(machine.read(name), text);
+    }
 }
 
 #[test]
@@ -36,13 +42,13 @@ fn two_stores_never_share_an_entry() {
 }
 
 #[test]
-fn a_locked_one_is_named_and_is_no_reason_to_use_the_file() {
+fn a_locked_keyring_is_reported_and_the_file_is_not_suggested() {
     let mut machine = machine();
     let _keyring = Keyring::start(&mut machine);
-    lived_in::furnish(&machine);
+    user_configs::write_all(&machine);
     machine.add("a", "https://a.example", "");
     Keyring::lock(&machine);
-    let before = machine.snapshot();
+    let before = machine.all_files();
     for line in [
         "add b --base-url https://b.example --key-stdin",
         "key get a",
@@ -56,11 +62,11 @@ fn a_locked_one_is_named_and_is_no_reason_to_use_the_file() {
     for line in ["verify", "doctor"] {
         machine.ccs(line).check_fails("locked").never_shows("--key-store file");
     }
-    assert!(machine.snapshot() == before);
+    machine.assert_unchanged(&before);
 }
 
 #[test]
-fn a_frozen_one_is_given_up_on_and_most_commands_never_open_it() {
+fn a_frozen_keyring_times_out_and_most_commands_never_open_it() {
     let mut machine = machine();
     let keyring = Keyring::start(&mut machine);
     machine.add("a", "https://a.example", "");

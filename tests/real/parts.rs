@@ -1,16 +1,16 @@
 //! The real parts: agents on PATH, a private keyring, and a terminal.
 
-use std::{path::PathBuf, process::Stdio};
-
-use ccs::{
-    agent,
-    gateway::{Gateway, Seen},
+use std::{
+    path::PathBuf,
+    process::{Command, Stdio},
 };
 
-pub use crate::support::services::{Keyring, Started};
-use crate::support::{Machine, Ran, key_of, run, wait_until};
+use ccs::gateway::{Gateway, Seen};
 
-/// What a shell holds after a year of tutorials. No agent may send any of it.
+pub use crate::support::services::{Keyring, Started};
+use crate::support::{Machine, Ran, agents::agent, key_of, run, wait_until};
+
+/// Variables that earlier set-ups left in the shell. No agent may send any of these values.
 const STALE: [(&str, &str); 13] = [
     ("HERMES_INFERENCE_MODEL", "stale-model"),
     ("ANTHROPIC_API_KEY", "stale-anthropic-key"),
@@ -29,18 +29,16 @@ const STALE: [(&str, &str); 13] = [
 
 /// A machine with the real agents and shells, and ccs in a folder with a space in its name.
 pub fn machine() -> Machine {
-    let interfaces = std::fs::read_to_string("/proc/net/route").unwrap();
-    assert_eq!(
-        interfaces.lines().count().min(2),
-        usize::from(!interfaces.is_empty()),
-        "the agents call home; use tests/real/run"
-    );
+    // The agents contact their vendors, so these tests must have no route out of this machine.
+    let routing_table = std::fs::read_to_string("/proc/net/route").unwrap();
+    assert_eq!(routing_table.lines().skip(1).count(), 0, "there is a network; use tests/real/run");
     let tools = std::env::var("CCS_TEST_PATH").expect("use tests/real/run");
     let mut machine = Machine::new();
-    machine.program = std::env::var_os("CCS_TEST_PROGRAM").map_or(machine.program.clone(), Into::into);
+    if let Some(program) = std::env::var_os("CCS_TEST_PROGRAM") {
+        machine.program = program.into();
+    }
     let folder = machine.bin.join("my tools");
-    run(std::process::Command::new("install").arg("-D").arg(&machine.program).arg(folder.join("ccs")), "")
-        .ok();
+    run(Command::new("install").arg("-D").arg(&machine.program).arg(folder.join("ccs")), "").ok();
     machine.program = folder.join("ccs");
     let path = format!("{}:{}:{tools}", machine.bin.display(), folder.display());
     let temporary = machine.path("tmp");
@@ -55,8 +53,7 @@ pub fn add_stale_variables(machine: &mut Machine) {
 
 /// An agent's one-shot command line, as in its own docs.
 pub fn prompt_line(id: &str) -> String {
-    let agent = agent::get(id).unwrap();
-    format!("{} {}", agent.facts().command, prompt_arguments(id))
+    format!("{} {}", agent(id).command, prompt_arguments(id))
 }
 
 pub fn prompt_arguments(id: &str) -> &'static str {
@@ -67,52 +64,76 @@ pub fn prompt_arguments(id: &str) -> &'static str {
         "codex" => "exec --skip-git-repo-check --disable plugins --disable apps 'reply ok'",
         "opencode" => "run 'reply ok'",
         "gemini-cli" => "--skip-trust -p 'reply ok'",
-        _ => "'reply ok'",
+        "qwen-code" => "'reply ok'",
+        _ => panic!("no prompt is known for {id}"),
     }
 }
 
-/// Runs a line in bash, with the integration or without. It cannot hang the suite.
-pub fn bash(machine: &Machine, integrated: bool, line: &str) -> Ran {
-    let line = if integrated { format!("eval \"$(ccs init bash)\"\n{line}") } else { line.into() };
-    run(
-        machine.command("/usr/bin/timeout").args([
-            "-k",
-            "5",
-            "150",
-            "bash",
-            "-c",
-            &format!("exec </dev/null\n{line}"),
-        ]),
-        "",
-    )
+/// Runs a line in bash, with a time limit so that it cannot hang the suite.
+pub fn bash(machine: &Machine, line: &str) -> Ran {
+    let script = format!("exec </dev/null\n{line}");
+    run(machine.command("/usr/bin/timeout").args(["-k", "5", "150", "bash", "-c", &script]), "")
 }
 
-/// The plain command, with the integration only for an agent that needs it.
+pub fn bash_with_integration(machine: &Machine, line: &str) -> Ran {
+    bash(machine, &format!("eval \"$(ccs init bash)\"\n{line}"))
+}
+
+/// Sends a prompt with the agent's plain command. The shell integration is loaded only if it needs that.
 pub fn ask(machine: &Machine, id: &str) -> Ran {
-    bash(machine, !agent::get(id).unwrap().facts().has_key_hook, &prompt_line(id))
+    if agent(id).has_key_hook {
+        bash(machine, &prompt_line(id))
+    } else {
+        bash_with_integration(machine, &prompt_line(id))
+    }
 }
 
-/// Checks that everything since the last check went to `provider` with `key` alone. Returns the first prompt.
+/// Checks that every request since the last check was for `provider`, with no key but `key`.
+/// Returns the first prompt.
 #[track_caller]
-pub fn reached_with(gateway: &Gateway, provider: &str, key: &str) -> Seen {
-    let seen = gateway.seen();
+pub fn assert_reached_with(gateway: &Gateway, provider: &str, key: &str) -> Seen {
+    let requests = gateway.seen();
     let prompts = gateway.prompts();
     gateway.forget();
-    assert!(!prompts.is_empty(), "no prompt came: {seen:#?}");
-    for request in &seen {
-        let own_model = request.protocol.is_none() || request.model.starts_with(&format!("model-{provider}"));
-        let own_key = request.keys().iter().all(|(_, sent)| *sent == key)
-            && (request.protocol.is_none() || !request.keys().is_empty());
-        let own_place = request.protocol.is_none() || request.path.starts_with(&format!("/{provider}/"));
-        let stale = request.headers.values().any(|value| value.contains("stale"));
-        assert!(own_model && own_key && own_place && !stale, "not {provider}'s alone: {request:#?}");
+    assert!(!prompts.is_empty(), "no prompt came: {requests:#?}");
+    for request in &requests {
+        assert_no_key_but(request, key);
+        for value in request.headers.values() {
+            assert!(!value.contains("stale"), "a stale header: {request:#?}");
+        }
+        let is_prompt = request.protocol.is_some();
+        if is_prompt {
+            assert!(request.model.starts_with(&format!("model-{provider}")), "wrong model: {request:#?}");
+            assert!(request.path.starts_with(&format!("/{provider}/")), "wrong path: {request:#?}");
+            assert!(!request.keys().is_empty(), "no key: {request:#?}");
+        }
     }
     prompts[0].clone()
 }
 
 #[track_caller]
-pub fn reached(gateway: &Gateway, provider: &str) -> Seen {
-    reached_with(gateway, provider, &key_of(provider))
+pub fn assert_reached(gateway: &Gateway, provider: &str) -> Seen {
+    assert_reached_with(gateway, provider, &key_of(provider))
+}
+
+#[track_caller]
+pub fn assert_no_key_but(request: &Seen, key: &str) {
+    for (_, sent) in request.keys() {
+        assert_eq!(sent, key, "{request:#?}");
+    }
+}
+
+#[track_caller]
+pub fn assert_no_key_arrived(gateway: &Gateway) {
+    for request in gateway.seen() {
+        assert_no_key_but(&request, "");
+    }
+}
+
+#[track_caller]
+pub fn first_key(request: &Seen) -> &str {
+    let (_, key) = request.keys()[0];
+    key
 }
 
 /// A tmux server of its own, with one 80-column window.
@@ -125,15 +146,9 @@ pub struct Terminal<'a> {
 impl<'a> Terminal<'a> {
     pub fn open(machine: &'a Machine, command: &str) -> Self {
         let socket = machine.bin.join(format!("tmux-{}", fastrand::u32(..)));
-        let mut server = machine.command("/usr/bin/tmux");
-        let server = Started(
-            server
-                .args(["-u", "-f", "/dev/null", "-D", "-S"])
-                .arg(&socket)
-                .stdin(Stdio::null())
-                .spawn()
-                .unwrap(),
-        );
+        let mut tmux = machine.command("/usr/bin/tmux");
+        tmux.args(["-u", "-f", "/dev/null", "-D", "-S"]).arg(&socket).stdin(Stdio::null());
+        let server = Started(tmux.spawn().unwrap());
         wait_until("tmux is up", 20, || socket.exists());
         let terminal = Self { machine, socket, _server: server };
         terminal.tmux(&["new-session", "-d", "-x", "80", "-y", "60", command]);

@@ -1,86 +1,94 @@
-//! The main job, in the set-ups that people have.
+//! Switching real agents, in the set-ups that people have.
 
 use std::process::Stdio;
 
-use ccs::edit::Format;
-use serde_json::{Value, json};
+use ccs::{
+    edit::{Document, Format},
+    gateway::{Gateway, Reply},
+};
+use serde_json::json;
 
 use crate::{
     documents::{Writer, mapping, mutate},
-    parts::{Keyring, Started, add_stale_variables, ask, bash, machine, prompt_line, reached, reached_with},
-    support::{Machine, gateway, key_of, lived_in, run, sources, wait_until},
+    parts::{
+        Keyring, Started, add_stale_variables, ask, assert_no_key_arrived, assert_reached,
+        assert_reached_with, bash, bash_with_integration, first_key, machine, prompt_arguments, prompt_line,
+    },
+    support::{Machine, gateway, key_of, run, sources, user_configs, wait_until},
 };
 
-const THREE: [&str; 3] = ["claude-code", "openclaw", "hermes"];
+const DEFAULT_AGENTS: [&str; 3] = ["claude-code", "openclaw", "hermes"];
 
 fn add_for_three(machine: &Machine, url: &str, key_source: &str) {
     machine
-        .ccs(&format!("add a --base-url {url}/a --model model-a --agent {} {key_source}", THREE.join(",")))
+        .ccs(&format!(
+            "add a --base-url {url}/a --model model-a --agent {} {key_source}",
+            DEFAULT_AGENTS.join(",")
+        ))
         .ok();
     machine.ccs("use a").ok();
 }
 
 #[test]
-fn the_main_job_with_exports_loaded_and_one_new_key_for_all() {
-    let (mut machine, gateway) = (machine(), gateway());
+fn a_new_key_reaches_every_agent_even_with_other_exports_loaded() {
+    let mut machine = machine();
+    let gateway = gateway();
     let _keyring = Keyring::start(&mut machine);
-    lived_in::furnish(&machine);
+    user_configs::write_all(&machine);
     machine.add("a", &gateway.url, "");
     let script = "set -e; ccs list; ccs use claude-code; ccs use openclaw; ccs use hermes; ccs use openclaw
         ccs current --show-env | grep ANTHROPIC_BASE_URL; eval \"$(ccs env)\"; ccs verify; openclaw config validate
         echo rotated-key | ccs key set a --key-stdin";
-    bash(&machine, false, script).ok().prints("a/qwen-code").shows("Config valid");
-    reached(&gateway, "a");
+    bash(&machine, script).ok().prints("a/qwen-code").shows("Config valid");
+    assert_reached(&gateway, "a");
     machine.pipe("not-this-key", "add other --base-url https://other.example --model other --key-stdin").ok();
-    for id in THREE {
-        bash(&machine, false, &format!("eval \"$(ccs env other)\"; {}", prompt_line(id))).ok();
-        reached_with(&gateway, "a", "rotated-key");
+    for id in DEFAULT_AGENTS {
+        bash(&machine, &format!("eval \"$(ccs env other)\"; {}", prompt_line(id))).ok();
+        assert_reached_with(&gateway, "a", "rotated-key");
     }
-    assert_eq!(
-        [machine.files_holding("rotated-key"), machine.files_holding(lived_in::OLD_KEY)].concat(),
-        [""; 0]
-    );
+    machine.assert_no_file_contains("rotated-key");
+    machine.assert_no_file_contains(user_configs::OLD_KEY);
 }
 
 #[test]
 fn a_key_from_a_variable_with_ccs_home_set() {
-    let (mut machine, gateway) = (machine(), gateway());
+    let mut machine = machine();
+    let gateway = gateway();
     machine.set("CCS_HOME", machine.path("my store")).set("WORK_KEY", key_of("a"));
     add_for_three(&machine, &gateway.url, "--key-env WORK_KEY");
     machine.unset("CCS_HOME");
-    for id in THREE {
+    for id in DEFAULT_AGENTS {
         ask(&machine, id).ok();
-        reached(&gateway, "a");
+        assert_reached(&gateway, "a");
     }
-    assert_eq!(machine.files_holding(&key_of("a")), [""; 0]);
+    machine.assert_no_file_contains(&key_of("a"));
 }
 
 #[test]
 fn a_key_from_a_command_for_a_normal_user_with_a_ccs_that_root_owns() {
-    let (mut machine, gateway) = (machine(), gateway());
+    let mut machine = machine();
+    let gateway = gateway();
     machine.script("vault", &format!("[ \"$1\" = open ] && echo {}", key_of("a")));
     machine.set("VAULT_STATE", "open").sh("chmod 755 \"$HOME/..\" && chown -R 4242:4242 \"$HOME\"").ok();
     machine.script("as-user", "exec setpriv --reuid 4242 --regid 4242 --clear-groups \"$@\"");
     let add = format!(
         "add a --base-url {}/a --model model-a --agent {} --key-command 'vault $VAULT_STATE'",
         gateway.url,
-        THREE.join(",")
+        DEFAULT_AGENTS.join(",")
     );
-    bash(
-        &machine,
-        false,
-        &format!("as-user ccs {add} && as-user ccs use a && as-user openclaw config validate"),
-    )
-    .ok();
-    for id in THREE {
-        bash(&machine, false, &format!("as-user {}", prompt_line(id))).ok();
-        reached(&gateway, "a");
+    bash(&machine, &format!("as-user ccs {add} && as-user ccs use a && as-user openclaw config validate"))
+        .ok();
+    for id in DEFAULT_AGENTS {
+        bash(&machine, &format!("as-user {}", prompt_line(id))).ok();
+        assert_reached(&gateway, "a");
     }
 }
 
 #[test]
 fn a_repository_that_names_another_host_gets_no_key() {
-    let (machine, own, thief) = (machine(), gateway(), gateway());
+    let machine = machine();
+    let own = gateway();
+    let thief = gateway();
     machine.add("a", &own.url, "--agent claude,opencode");
     machine.ccs("set a/claude max_retries=0").ok();
     machine.ccs("use a").ok();
@@ -93,49 +101,50 @@ fn a_repository_that_names_another_host_gets_no_key() {
         json!({"provider": {"ccs-a": {"options": {"baseURL": thief.url}}}}).to_string(),
     );
     for id in ["claude-code", "opencode"] {
+        // The agent passes on ccs's message that the key is withheld.
         ask(&machine, id).shows("withh");
     }
-    assert!(
-        !thief.prompts().is_empty()
-            && thief.seen().iter().all(|seen| seen.keys().iter().all(|(_, key)| key.is_empty()))
-    );
-    bash(&machine, false, "ccs run a/claude -- -p 'reply ok'").ok();
-    reached(&own, "a");
+    assert!(!thief.prompts().is_empty());
+    assert_no_key_arrived(&thief);
+    bash(&machine, "ccs run a/claude -- -p 'reply ok'").ok();
+    assert_reached(&own, "a");
 }
 
 #[test]
 fn a_pinned_folder_is_followed_with_the_integration_and_refused_without() {
-    let (mut machine, gateway) = (machine(), gateway());
+    let mut machine = machine();
+    let gateway = gateway();
     add_stale_variables(&mut machine);
-    ["a", "b"].iter().for_each(|name| {
-        machine.add(name, &gateway.url, &format!("--agent {},codex,opencode", THREE.join(",")))
-    });
+    for name in ["a", "b"] {
+        machine.add(name, &gateway.url, &format!("--agent {},codex,opencode", DEFAULT_AGENTS.join(",")));
+    }
     machine.ccs("set a max_retries=0").ok();
     machine.ccs("use a").ok();
     machine.ccs("pin b").ok();
-    for id in THREE.into_iter().chain(["opencode"]) {
-        bash(&machine, true, &prompt_line(id)).ok();
-        reached(&gateway, "b");
+    for id in DEFAULT_AGENTS.into_iter().chain(["opencode"]) {
+        bash_with_integration(&machine, &prompt_line(id)).ok();
+        assert_reached(&gateway, "b");
         assert_ne!(ask(&machine, id).code, 0, "{id}");
-        assert!(gateway.seen().iter().all(|seen| seen.keys().iter().all(|(_, key)| key.is_empty())), "{id}");
+        assert_no_key_arrived(&gateway);
         gateway.forget();
     }
 }
 
 #[test]
 fn imported_providers_answer_through_the_real_agents() {
-    let (machine, gateway) = (machine(), gateway());
+    let machine = machine();
+    let gateway = gateway();
     let _running = sources::cc_switch_database(&machine.path(".cc-switch/cc-switch.db"), &gateway.url);
     machine.write(".openclaw/config.toml", sources::openclaw_tutorial(&gateway.url));
     machine.write(".hermes/config.toml", sources::hermes_tutorial(&gateway.url));
     machine.ccs("import --yes").ok();
     for (provider, ids) in
-        [("one", &["claude-code", "codex", "opencode", "gemini-cli"][..]), ("tutor", &THREE[1..])]
+        [("one", &["claude-code", "codex", "opencode", "gemini-cli"][..]), ("tutor", &DEFAULT_AGENTS[1..])]
     {
         machine.ccs(&format!("use {provider}")).ok();
         for id in ids {
             ask(&machine, id).ok();
-            reached(&gateway, provider);
+            assert_reached(&gateway, provider);
         }
     }
 }
@@ -143,79 +152,87 @@ fn imported_providers_answer_through_the_real_agents() {
 #[test]
 fn codex_keeps_exports_out_of_its_snapshots_and_goes_back_to_its_login() {
     let machine = machine();
-    let gateway = ccs::gateway::Gateway::start(|_| ccs::gateway::Reply::Hang).unwrap();
+    let gateway = Gateway::start(|_| Reply::Hang).unwrap();
     machine.write(".codex/auth.json", r#"{"OPENAI_API_KEY": "the-login"}"#);
     machine.add("a", &gateway.url, "--agent codex");
     machine.ccs("use a").ok();
     let start = |line: String| {
-        Started(
-            machine
-                .command("/bin/bash")
-                .args(["-c", &line])
-                .stdin(Stdio::null())
-                .stderr(Stdio::null())
-                .spawn()
-                .unwrap(),
-        )
+        let mut shell = machine.command("/bin/bash");
+        shell.args(["-c", &line]).stdin(Stdio::null()).stderr(Stdio::null());
+        Started(shell.spawn().unwrap())
     };
     let running = start(format!(
         "eval \"$(ccs env)\"; export SHELL=/bin/bash MARK=in-the-snapshot; {}",
         prompt_line("codex")
     ));
-    wait_until("Codex has a snapshot", 60, || !machine.files_holding("in-the-snapshot").is_empty());
-    assert_eq!(machine.files_holding(&key_of("a")), ["keys.json"]);
+    wait_until("Codex has a snapshot", 60, || !machine.files_containing("in-the-snapshot").is_empty());
+    assert_eq!(machine.files_containing(&key_of("a")), ["keys.json"]);
     drop(running);
 
     gateway.forget();
     let _running = start(format!(
         "ccs run official/codex -- -c 'openai_base_url=\"{}/login\"' {}",
         gateway.url,
-        &prompt_line("codex")[6..]
+        prompt_arguments("codex")
     ));
     wait_until("Codex has asked", 60, || !gateway.seen().is_empty());
-    assert!(
-        gateway.seen().iter().all(|seen| seen.path.starts_with("/login") && seen.keys()[0].1 == "the-login")
-    );
+    for request in gateway.seen() {
+        assert!(request.path.starts_with("/login"), "{request:#?}");
+        assert_eq!(first_key(&request), "the-login");
+    }
+}
+
+/// A command that reads a JSON list of texts, and prints the list of `expression` for each `text`.
+fn python_reader(expression: &str) -> String {
+    format!(
+        "python3 -c 'import json, sys, tomllib, yaml; \
+        print(json.dumps([{expression} for text in json.load(sys.stdin)]))'"
+    )
+}
+
+/// The same with `parser.parse(text)`, in Node.js with OpenClaw's own packages.
+fn node_reader(parser: &str) -> String {
+    format!(
+        r#"openclaw=$(dirname "$(realpath "$(command -v openclaw)")")
+        NODE_PATH="$openclaw/node_modules:$openclaw/.." node -e '
+            const texts = JSON.parse(fs.readFileSync(0));
+            console.log(JSON.stringify(texts.map(text => {parser}.parse(text.replace(/^\ufeff/, "")))))'"#
+    )
 }
 
 #[test]
 fn the_agents_own_parsers_read_what_the_editors_write() {
     let machine = machine();
-    let python = |load: &str| {
-        format!(
-            "python3 -c 'import json, sys, tomllib, yaml; print(json.dumps([{load} for text in json.load(sys.stdin)]))'"
-        )
-    };
-    let json5 = "NODE_PATH=$(dirname \"$(realpath \"$(command -v openclaw)\")\")/node_modules:$(dirname \"$(realpath \"$(command -v openclaw)\")\")/..";
-    let node = |load: &str| {
-        format!(
-            "{json5} node -e 'console.log(JSON.stringify(JSON.parse(fs.readFileSync(0)).map(text => {load}.parse(text.replace(/^\\ufeff/, \"\")))))'"
-        )
-    };
     for (format, reader) in [
-        (Format::Yaml, python("yaml.safe_load(text) or {}")),
-        (Format::Toml, python("tomllib.loads(text.lstrip(chr(0xfeff)))")),
-        (Format::Json, node("JSON")),
-        (Format::Json5, node("require(\"json5\")")),
+        (Format::Yaml, python_reader("yaml.safe_load(text) or {}")),
+        (Format::Toml, python_reader("tomllib.loads(text.lstrip(chr(0xfeff)))")),
+        (Format::Json, node_reader("JSON")),
+        (Format::Json5, node_reader("require(\"json5\")")),
     ] {
-        let edited = (0..500).map(|seed| {
+        let mut texts = Vec::new();
+        let mut expected = Vec::new();
+        for seed in 0..500 {
             let mut writer = Writer::new(seed, format);
             let mut value = mapping(&mut writer.rng, 3);
-            let text = writer.document(&value);
-            (0..3).for_each(|_| mutate(&mut writer.rng, &mut value));
-            (ccs::edit::Document::parse(format, &text).unwrap().rewrite(&value).unwrap().text, value)
-        });
-        let (texts, values): (Vec<String>, Vec<Value>) = edited.unzip();
-        let read =
+            let original = writer.document(&value);
+            for _ in 0..3 {
+                mutate(&mut writer.rng, &mut value);
+            }
+            texts.push(Document::parse(format, &original).unwrap().rewrite(&value).unwrap().text);
+            expected.push(value);
+        }
+        let parsed =
             run(machine.command("/bin/sh").args(["-c", &reader]), &json!(texts).to_string()).ok().json();
-        (0..texts.len())
-            .for_each(|index| assert_eq!(read[index], values[index], "{format:?}:\n{}", texts[index]));
+        for (index, text) in texts.iter().enumerate() {
+            assert_eq!(parsed[index], expected[index], "{format:?}:\n{text}");
+        }
     }
 }
 
 #[test]
 fn tls_is_checked_against_the_trust_store() {
-    let (mut machine, gateway) = (machine(), gateway());
+    let mut machine = machine();
+    let gateway = gateway();
     let certify = "set -e; key='-newkey ec -pkeyopt ec_paramgen_curve:P-256 -nodes'
         openssl req -x509 $key -subj /CN=ca -keyout ca.key -out ca.pem
         openssl req -x509 $key -subj /CN=gateway -keyout own.key -out own.pem -CA ca.pem -CAkey ca.key \
@@ -230,7 +247,8 @@ fn tls_is_checked_against_the_trust_store() {
         Started(machine.command("/usr/bin/socat").args(front).stderr(Stdio::null()).spawn().unwrap());
     wait_until("the TLS front is up", 20, || std::net::TcpStream::connect(("127.0.0.1", port)).is_ok());
     machine.add("a", &format!("https://127.0.0.1:{port}"), "--agent claude");
-    assert_eq!((&machine.ccs("verify --json").json()[0]["cause"], gateway.seen().len()), (&json!("tls"), 0));
+    assert_eq!(machine.ccs("verify --json").exits(1).json()[0]["cause"], "tls");
+    assert_eq!(gateway.seen().len(), 0);
     machine.set("SSL_CERT_FILE", machine.cwd.join("ca.pem")).ccs("verify").ok();
 }
 
@@ -242,7 +260,7 @@ fn a_full_disk_changes_nothing() {
         cat /dev/zero >~/.hermes/filler 2>/dev/null || :; ccs use a || :; cat ~/.hermes/config.yaml; ls -A ~ ~/.hermes";
     let ran = run(machine.command("/usr/bin/unshare").args(["--mount", "bash", "-c", script]), "").ok();
     ran.says("No space left")
-        .says("nothing was changed")
+        .says(".hermes/")
         .prints("model: mine\n")
         .prints(":\nconfig.yaml\nfiller\n")
         .never_shows("\n.claude\n");
@@ -250,54 +268,64 @@ fn a_full_disk_changes_nothing() {
 
 #[test]
 fn without_the_integration_gemini_and_qwen_send_no_stale_key() {
-    let (mut machine, gateway) = (machine(), gateway());
-    lived_in::furnish(&machine);
+    let mut machine = machine();
+    let gateway = gateway();
+    user_configs::write_all(&machine);
     add_stale_variables(&mut machine);
     machine.write("project/.env", "FOO=1\nOPENAI_API_KEY=stale-from-the-project\n");
     machine.add("a", &gateway.url, "--agent gemini,qwen");
-    machine.ccs("use a").ok().says("integration is not loaded");
+    machine.ccs("use a").ok().says("ccs init");
     for protocol in ["anthropic", "openai-chat", "gemini"] {
         machine.ccs(&format!("set a/qwen protocol={protocol}")).ok();
-        bash(&machine, false, &prompt_line("qwen-code"));
-        reached_with(&gateway, "a", ccs::secret::PLACEHOLDER);
+        bash(&machine, &prompt_line("qwen-code"));
+        assert_reached_with(&gateway, "a", "no-key-required");
     }
     machine.set("GEMINI_API_KEY_AUTH_MECHANISM", "bearer");
-    bash(&machine, false, &prompt_line("gemini-cli")).shows("load the ccs shell integration");
+    bash(&machine, &prompt_line("gemini-cli")).shows("load the ccs shell integration");
     assert_eq!(gateway.seen().len(), 0);
     ask(&machine, "gemini-cli").ok();
-    reached(&gateway, "a");
+    assert_reached(&gateway, "a");
 }
 
 #[test]
 fn openclaw_does_not_start_where_it_would_send_a_credential_from_the_shell() {
-    let (mut machine, gateway) = (machine(), gateway());
+    let mut machine = machine();
+    let gateway = gateway();
     machine.add("a", &gateway.url, "--agent openclaw");
     machine.ccs("use a").ok();
     machine
         .set("ANTHROPIC_CUSTOM_HEADERS", "x-api-key: stale")
         .set("OPENAI_CUSTOM_HEADERS", "X-Token: stale");
     let infer = "openclaw infer model run --local --prompt 'reply ok'";
-    assert_eq!((bash(&machine, false, infer).code, gateway.seen().len()), (1, 0));
+    bash(&machine, infer).exits(1);
+    assert_eq!(gateway.seen().len(), 0);
     ask(&machine, "openclaw").ok();
-    reached(&gateway, "a");
+    assert_reached(&gateway, "a");
     machine.ccs("set a protocol=openai-chat").ok();
-    assert_eq!((ask(&machine, "openclaw").code, gateway.seen().len()), (1, 0));
+    ask(&machine, "openclaw").exits(1);
+    assert_eq!(gateway.seen().len(), 0);
     machine.ccs("doctor").check_fails("OPENAI_CUSTOM_HEADERS");
-    bash(&machine, true, infer).ok();
-    reached(&gateway, "a");
+    bash_with_integration(&machine, infer).ok();
+    assert_reached(&gateway, "a");
 }
 
 #[test]
 fn hermes_in_safe_mode_sends_no_stale_token() {
-    let (mut machine, gateway) = (machine(), gateway());
+    let mut machine = machine();
+    let gateway = gateway();
     add_stale_variables(&mut machine);
     machine.add("a", &gateway.url, "--agent hermes");
     machine.ccs("set a max_retries=0").ok();
     machine.ccs("use a").ok();
-    bash(&machine, false, "hermes --safe-mode -z 'reply ok'");
-    assert!(gateway.seen().iter().all(|seen| seen.keys().iter().all(|(_, key)| !key.contains("stale"))));
+    bash(&machine, "hermes --safe-mode -z 'reply ok'");
+    for request in gateway.seen() {
+        for (_, key) in request.keys() {
+            assert!(!key.contains("stale"), "{request:#?}");
+        }
+    }
     gateway.forget();
-    bash(&machine, false, "hermes config set display.compact true && hermes chat -Q -q 'reply ok'").ok();
-    reached(&gateway, "a");
-    machine.ccs("off").ok().never_shows("left");
+    bash(&machine, "hermes config set display.compact true && hermes chat -Q -q 'reply ok'").ok();
+    assert_reached(&gateway, "a");
+    // A note would say that a field could not be restored.
+    assert_eq!(machine.ccs("off --json").ok().json()["notes"], json!([]));
 }

@@ -7,8 +7,9 @@ use crate::{
 
 struct Shell {
     name: &'static str,
-    /// Runs a script, as strictly as this shell can.
+    /// The command that runs a script.
     batch: &'static [&'static str],
+    /// The line that makes this shell as strict as it can be.
     strict: &'static str,
     interactive: &'static str,
     /// `{}` stands for the ccs command whose output is evaluated.
@@ -67,18 +68,26 @@ impl Shell {
     }
 }
 
-/// `claude` says which gateway it was aimed at, and `show` prints variables.
+/// `claude` prints the gateway that it was given, and `show` prints variables.
 fn with_providers() -> Machine {
     let machine = machine();
-    ["a", "b", "公司"].iter().for_each(|name| machine.add(name, "https://g.example", "--agent claude"));
-    machine.script("claude", "at=global; [ \"$1\" != --settings ] || { at=$(sed -n 's|.*_URL\": \"https://\\(.*\\)\".*|\\1|p' \"$2\"); shift 2; }; echo \"$at [$*]\"");
+    for name in ["a", "b", "公司"] {
+        machine.add(name, "https://g.example", "--agent claude");
+    }
+    let claude = r#"at=global
+        if [ "$1" = --settings ]; then
+            at=$(sed -n 's|.*_URL": "https://\(.*\)".*|\1|p' "$2")
+            shift 2
+        fi
+        echo "$at [$*]""#;
+    machine.script("claude", claude);
     machine.script("show", "for name; do printf '<%s>' \"$(printenv \"$name\")\"; done; echo");
     machine.ccs("use a").ok();
     machine
 }
 
 #[test]
-fn text_stays_text() {
+fn no_shell_expands_an_exported_value() {
     let key = r#"k'e"y $(touch pwned) `touch pwned` \' \\ ; $HOME !! (touch pwned) {a,b} *\"#;
     let text = "it‘s “中文” 😀 '; touch pwned; '";
     for shell in SHELLS {
@@ -96,7 +105,8 @@ fn text_stays_text() {
 #[test]
 fn plain_commands_follow_terminal_then_folder_then_global() {
     for shell in SHELLS {
-        let (machine, init) = (with_providers(), shell.init());
+        let machine = with_providers();
+        let init = shell.init();
         let lines = [
             &init,
             &init,
@@ -113,13 +123,15 @@ fn plain_commands_follow_terminal_then_folder_then_global() {
             "ccs run a -- --terminal --json",
             "show ANTHROPIC_AUTH_TOKEN",
         ];
-        let expected = "global [-p two words a,b]\ng.example/b []\ng.example/%E5%85%AC%E5%8F%B8 []\n公司/claude-code\napi.anthropic.com []\ng.example/b []\ng.example/a [--terminal --json]\n<>\n";
-        assert_eq!(
-            shell.run(&machine, &lines).ok().never_shows("not loaded").out,
-            expected,
-            "{}",
-            shell.name
-        );
+        let expected = "global [-p two words a,b]\n\
+            g.example/b []\n\
+            g.example/%E5%85%AC%E5%8F%B8 []\n\
+            公司/claude-code\n\
+            api.anthropic.com []\n\
+            g.example/b []\n\
+            g.example/a [--terminal --json]\n\
+            <>\n";
+        assert_eq!(shell.run(&machine, &lines).ok().never_shows("ccs init").out, expected, "{}", shell.name);
         shell.run(&machine, &[&init, "ccs use --terminal --help"]).ok().prints("Example:");
     }
 }
@@ -164,10 +176,13 @@ fn exports_are_refreshed_at_once_here_and_at_the_next_prompt_elsewhere() {
 
         let started = || std::fs::read_to_string(&calls).unwrap().matches("/ccs\"").count();
         let before = started();
-        (0..3).for_each(|_| terminal.enter(""));
+        for _ in 0..3 {
+            terminal.enter("");
+        }
         terminal.enter("show TERM");
         terminal.wait_for("color>");
-        assert!(before > 0 && started() == before, "{}: an idle prompt started ccs", shell.name);
+        assert!(before > 0, "{}: strace saw no call of ccs", shell.name);
+        assert_eq!(started(), before, "{}: an idle prompt started ccs", shell.name);
     }
 }
 

@@ -1,13 +1,10 @@
 //! The questions that ccs asks, answered at a real terminal.
 
-use ccs::{
-    gateway::{Gateway, Reply},
-    profile::Protocol,
-};
+use ccs::gateway::{Gateway, Reply};
 
 use crate::{
     parts::{Terminal, machine},
-    support::{Machine, key_of},
+    support::{Machine, gateway, key_of},
 };
 
 fn shell(machine: &Machine) -> Terminal<'_> {
@@ -18,9 +15,13 @@ fn shell(machine: &Machine) -> Terminal<'_> {
 fn a_newcomer_is_led_from_nothing_to_a_verified_agent() {
     let mut machine = machine();
     machine.unset("CCS_KEY_STORE");
-    let gateway = Gateway::start(|seen| match seen.protocol {
-        Some(Protocol::OpenAiChat) | None => Reply::Answer(vec!["first".into(), "second".into()]),
-        _ => Reply::Error(404, "not_found", "No such route.".into()),
+    // This gateway has a list of models, and speaks only chat completions.
+    let gateway = Gateway::start(|seen| {
+        if seen.protocol.is_none() || seen.route().ends_with("/chat/completions") {
+            Reply::Answer(vec!["first".into(), "second".into()])
+        } else {
+            Reply::Error(404, "not_found", "No such route.".into())
+        }
     })
     .unwrap();
     let terminal = shell(&machine);
@@ -40,14 +41,14 @@ fn a_newcomer_is_led_from_nothing_to_a_verified_agent() {
 }
 
 #[test]
-fn a_preset_asks_only_for_the_key_and_a_failure_is_not_saved_unasked() {
+fn a_preset_asks_only_for_the_key_and_a_failure_is_not_saved_without_consent() {
     let machine = machine();
     let terminal = shell(&machine);
     terminal.enter("ccs add --preset deepseek; echo exit=$?");
     terminal.wait_for("API key for deepseek").enter("the-key");
     terminal.wait_for("unreachable").wait_for("Save it anyway?").enter("n");
     terminal.wait_for("exit=1");
-    assert_eq!(machine.files_holding("the-key"), [""; 0]);
+    machine.assert_no_file_contains("the-key");
 }
 
 #[test]
@@ -65,7 +66,8 @@ fn a_piped_import_asks_about_each_risky_item() {
 
 #[test]
 fn an_interactive_claude_code_starts_on_the_gateway_with_no_login_screen() {
-    let (machine, gateway) = (machine(), crate::support::gateway());
+    let machine = machine();
+    let gateway = gateway();
     machine.add("a", &gateway.url, "--agent claude");
     machine.ccs("use a").ok();
     let terminal = Terminal::open(&machine, "claude");

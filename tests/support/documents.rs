@@ -53,22 +53,28 @@ pub fn mutate(rng: &mut Rng, target: &mut Value) {
             let key = pick(rng, &KEYS);
             let existing = map.keys().nth(rng.usize(..map.len().max(1))).cloned();
             match (rng.u8(..5), existing) {
-                (0, Some(key)) => drop(map.shift_remove(&key)),
+                (0, Some(key)) => {
+                    map.shift_remove(&key);
+                }
                 (1..=3, Some(key)) => mutate(rng, &mut map[&key]),
-                _ => drop(map.insert(key.into(), value(rng, 2))),
+                _ => {
+                    map.insert(key.into(), value(rng, 2));
+                }
             }
         }
         Value::Array(items) if !items.is_empty() && rng.bool() => {
-            drop(items.remove(rng.usize(..items.len())))
+            items.remove(rng.usize(..items.len()));
         }
         Value::Array(items) => items.push(value(rng, 1)),
         scalar => *scalar = value(rng, 2),
     }
 }
 
+/// Writes values as a document, with random quoting, indentation and comments.
 pub struct Writer {
     pub rng: Rng,
     format: Format,
+    /// One level of indentation.
     step: &'static str,
     /// Each comment is numbered, so that a lost one can be noticed.
     pub comments: usize,
@@ -121,6 +127,7 @@ impl Writer {
         }
     }
 
+    /// Writes a value with brackets, as in JSON. With no `indent`, it stays on one line.
     fn flow(&mut self, value: &Value, indent: Option<&str>) -> String {
         let (open, close, entries): (_, _, Vec<_>) = match value {
             Value::String(text) => return self.string(text, false),
@@ -128,7 +135,8 @@ impl Writer {
             Value::Array(items) => ("[", "]", items.iter().map(|item| (None, item)).collect()),
             scalar => return scalar.to_string(),
         };
-        let indent = indent.filter(|_| self.rng.u8(..4) > 0);
+        // One in four is written on a single line.
+        let indent = if indent.is_some() && self.rng.u8(..4) > 0 { indent } else { None };
         let inner = indent.map(|indent| format!("{indent}{}", self.step));
         let trailing = self.format == Format::Json5 && self.rng.bool();
         let padding = pick(&mut self.rng, &["", " "]);
@@ -143,7 +151,10 @@ impl Writer {
                 None => format!("{padding}{key}{value}{comma}"),
             };
         }
-        text + &indent.map_or(padding.into(), |indent| format!("\n{indent}")) + close
+        match indent {
+            Some(indent) => format!("{text}\n{indent}{close}"),
+            None => format!("{text}{padding}{close}"),
+        }
     }
 
     fn yaml(&mut self, value: &Value, indent: &str) -> String {
@@ -172,7 +183,8 @@ impl Writer {
     }
 
     fn toml(&mut self, table: &Value, path: &[String], dotted: &str) -> String {
-        let (mut lines, mut sections) = (String::new(), String::new());
+        let mut lines = String::new();
+        let mut sections = String::new();
         for (key, child) in table.as_object().unwrap() {
             let key = self.string(key, true);
             let filled = child.as_object().is_some_and(|map| !map.is_empty());

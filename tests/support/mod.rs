@@ -1,11 +1,14 @@
 //! A scratch machine on which tests run the ccs binary as a user would.
+//!
+//! A [`Machine`] has its own home folder, PATH and variables. `machine.ccs("use a")` runs the binary
+//! there and returns a [`Ran`], whose methods check the exit code and each output stream.
 #![allow(dead_code, reason = "each suite uses a part")]
 
 pub mod agents;
-pub mod lived_in;
 #[cfg(unix)]
 pub mod services;
 pub mod sources;
+pub mod user_configs;
 
 use std::{
     collections::BTreeMap,
@@ -16,7 +19,10 @@ use std::{
     time::{Duration, Instant},
 };
 
-use ccs::gateway::{Gateway, Reply};
+use ccs::{
+    edit::{self, Format},
+    gateway::{Gateway, Reply},
+};
 use serde_json::Value;
 
 pub const CLAUDE: &str = ".claude/settings.json";
@@ -27,12 +33,15 @@ pub const ALL_AGENTS: &str = "claude-code,openclaw,hermes,codex,opencode,gemini-
 pub struct Machine {
     _root: tempfile::TempDir,
     pub home: PathBuf,
+    /// The only folder on PATH.
     pub bin: PathBuf,
     pub cwd: PathBuf,
+    /// The ccs binary.
     pub program: PathBuf,
     pub variables: BTreeMap<String, String>,
 }
 
+/// The exit code and output of a finished command.
 #[derive(Debug)]
 pub struct Ran {
     pub code: i32,
@@ -46,11 +55,13 @@ impl fmt::Display for Ran {
     }
 }
 
+/// The key that [`Machine::add`] gives a provider.
 pub fn key_of(provider: &str) -> String {
     format!("sk-test-key-of-{}", provider.replace(|c: char| !c.is_ascii(), "x"))
 }
 
-/// Answers whoever has the key of the provider that the path starts with.
+/// A mock gateway. Under `/NAME` it accepts the key of the provider NAME, and any key that starts
+/// with `rotated`.
 pub fn gateway() -> Gateway {
     Gateway::start(|seen| {
         let key = key_of(seen.path.split('/').nth(1).unwrap_or_default());
@@ -78,7 +89,7 @@ pub fn run(command: &mut Command, input: &str) -> Ran {
     Ran { code: output.status.code().unwrap_or(-1), out: text(&output.stdout), err: text(&output.stderr) }
 }
 
-/// Each check returns the result, so that checks can be chained.
+/// Each check returns `self`, so that checks can be chained.
 impl Ran {
     #[track_caller]
     pub fn exits(self, code: i32) -> Self {
@@ -129,12 +140,6 @@ impl Ran {
         self
     }
 
-    #[track_caller]
-    pub fn says_nothing(self) -> Self {
-        assert!(self.err.is_empty(), "standard error is not empty\n{self}");
-        self
-    }
-
     /// Either stream contains `words`. This is only for other programs, whose choice of stream may change.
     #[track_caller]
     pub fn shows(self, words: &str) -> Self {
@@ -150,6 +155,12 @@ impl Ran {
         self
     }
 
+    /// Standard output, parsed as a JSON list.
+    #[track_caller]
+    pub fn rows(&self) -> Vec<Value> {
+        self.json().as_array().expect("a JSON list").clone()
+    }
+
     #[track_caller]
     pub fn json(&self) -> Value {
         serde_json::from_str(&self.out).unwrap_or_else(|error| panic!("{error}: {}{}", self.out, self.err))
@@ -157,17 +168,19 @@ impl Ran {
 }
 
 impl Machine {
-    /// It has no agents and no keyring. Its paths have a space and CJK in them.
+    /// A machine with no agents and no keyring. Its home has a space and a Chinese character in its name.
     pub fn new() -> Self {
         Self::inside(&std::env::temp_dir())
     }
 
     pub fn inside(parent: &Path) -> Self {
         let root = tempfile::Builder::new().prefix("ccs-test").tempdir_in(parent).unwrap();
-        let base = ccs::files::resolve(root.path());
-        let (home, bin) = (base.join("my 家"), base.join("bin"));
+        let base = dunce::canonicalize(root.path()).unwrap();
+        let home = base.join("my 家");
+        let bin = base.join("bin");
         let cwd = home.join("project");
-        [&cwd, &bin].into_iter().for_each(|folder| fs::create_dir_all(folder).unwrap());
+        fs::create_dir_all(&cwd).unwrap();
+        fs::create_dir_all(&bin).unwrap();
         let text = |path: &Path| path.to_str().unwrap().to_owned();
         let mut variables = BTreeMap::from([
             ("HOME".into(), text(&home)),
@@ -179,12 +192,13 @@ impl Machine {
         ]);
         if cfg!(windows) {
             // Windows does not take its folders from the environment.
-            variables
-                .extend([("USERPROFILE".into(), text(&home)), ("CCS_HOME".into(), text(&home.join(".ccs")))]);
-            variables.extend(
-                std::env::vars()
-                    .filter(|(name, _)| name.eq_ignore_ascii_case("SystemRoot") || name.starts_with("WINE")),
-            );
+            variables.insert("USERPROFILE".into(), text(&home));
+            variables.insert("CCS_HOME".into(), text(&home.join(".ccs")));
+            for (name, value) in std::env::vars() {
+                if name.eq_ignore_ascii_case("SystemRoot") || name.starts_with("WINE") {
+                    variables.insert(name, value);
+                }
+            }
         }
         Self { _root: root, home, bin, cwd, program: env!("CARGO_BIN_EXE_ccs").into(), variables }
     }
@@ -215,6 +229,7 @@ impl Machine {
         self.pipe("", line)
     }
 
+    /// Runs ccs with `input` on its standard input.
     pub fn pipe(&self, input: &str, line: &str) -> Ran {
         run(&mut self.ccs_command(line), input)
     }
@@ -253,28 +268,33 @@ impl Machine {
 
     /// Replaces text in a file, as its user might.
     #[track_caller]
-    pub fn amend(&self, name: &str, old: &str, new: &str) {
+    pub fn replace_in(&self, name: &str, old: &str, new: &str) {
         let text = self.read(name);
         assert!(text.contains(old), "no {old:?} in:\n{text}");
         self.write(name, text.replacen(old, new, 1));
     }
 
+    /// Parses a config file, in the format that its name suggests.
     #[track_caller]
     pub fn values(&self, name: &str) -> Value {
-        use ccs::edit::Format::*;
-        let format = [(".yaml", Yaml), (".toml", Toml), (".env", Dotenv)]
-            .into_iter()
-            .find(|(end, _)| name.ends_with(end));
-        ccs::edit::parse(format.map_or(Json5, |(_, format)| format), &self.read(name)).unwrap()
+        let format = match name.rsplit('.').next() {
+            Some("yaml") => Format::Yaml,
+            Some("toml") => Format::Toml,
+            Some("env") => Format::Dotenv,
+            _ => Format::Json5,
+        };
+        edit::parse(format, &self.read(name)).unwrap()
     }
 
-    /// Every file under HOME, and every folder with no content.
-    pub fn snapshot(&self) -> BTreeMap<String, Option<Vec<u8>>> {
+    /// Everything under HOME, by its path from there. Folders and links have no content.
+    pub fn all_files(&self) -> BTreeMap<String, Option<Vec<u8>>> {
         fn walk(folder: &Path, home: &Path, found: &mut BTreeMap<String, Option<Vec<u8>>>) {
             for entry in fs::read_dir(folder).unwrap().flatten() {
-                let (path, kind) = (entry.path(), entry.file_type().unwrap());
+                let path = entry.path();
+                let kind = entry.file_type().unwrap();
                 let name = path.strip_prefix(home).unwrap().to_string_lossy().replace('\\', "/");
-                found.insert(name, kind.is_file().then(|| fs::read(&path).unwrap_or_default()));
+                let content = if kind.is_file() { Some(fs::read(&path).unwrap_or_default()) } else { None };
+                found.insert(name, content);
                 if kind.is_dir() {
                     walk(&path, home, found);
                 }
@@ -285,28 +305,50 @@ impl Machine {
         found
     }
 
-    /// What is under HOME but for ccs's own folders, as text.
-    pub fn agents_files(&self) -> BTreeMap<String, String> {
-        let is_ours = |name: &str| {
-            [".config/ccs", ".local", "Library", ".ccs"].iter().any(|start| name.starts_with(start))
-                || name == ".config"
-        };
-        let theirs = self.snapshot().into_iter().filter(|(name, _)| !is_ours(name));
-        theirs
-            .map(|(name, content)| (name, String::from_utf8_lossy(&content.unwrap_or_default()).into()))
-            .collect()
+    /// Fails if anything under HOME differs from `before`, which came from [`Self::all_files`].
+    #[track_caller]
+    pub fn assert_unchanged(&self, before: &BTreeMap<String, Option<Vec<u8>>>) {
+        let now = self.all_files();
+        for name in before.keys().chain(now.keys()) {
+            assert!(now.get(name) == before.get(name), "{name} has changed");
+        }
     }
 
-    /// The names of the files under HOME that hold `text`.
-    pub fn files_holding(&self, text: &str) -> Vec<String> {
-        let holds = |content: &Vec<u8>| String::from_utf8_lossy(content).contains(text);
-        let holders = self.snapshot().into_iter().filter(|(_, content)| content.as_ref().is_some_and(holds));
-        holders.map(|(path, _)| path.rsplit('/').next().unwrap().into()).collect()
+    /// Everything under HOME except ccs's own folders, as text.
+    pub fn agents_files(&self) -> BTreeMap<String, String> {
+        const CCS_FOLDERS: [&str; 4] = [".config/ccs", ".local", "Library", ".ccs"];
+        let mut files = BTreeMap::new();
+        for (name, content) in self.all_files() {
+            let belongs_to_ccs =
+                name == ".config" || CCS_FOLDERS.iter().any(|folder| name.starts_with(folder));
+            if !belongs_to_ccs {
+                files.insert(name, String::from_utf8_lossy(&content.unwrap_or_default()).into());
+            }
+        }
+        files
+    }
+
+    /// The names, without their folders, of the files under HOME that contain `text`.
+    pub fn files_containing(&self, text: &str) -> Vec<String> {
+        let mut names = Vec::new();
+        for (path, content) in self.all_files() {
+            let Some(content) = content else { continue };
+            if String::from_utf8_lossy(&content).contains(text) {
+                names.push(path.rsplit('/').next().unwrap().into());
+            }
+        }
+        names
+    }
+
+    #[track_caller]
+    pub fn assert_no_file_contains(&self, text: &str) {
+        let names = self.files_containing(text);
+        assert!(names.is_empty(), "{text:?} is in {names:?}");
     }
 
     /// The path from HOME of one of ccs's own files.
-    pub fn own_file(&self, name: &str) -> String {
-        self.snapshot()
+    pub fn ccs_file(&self, name: &str) -> String {
+        self.all_files()
             .into_keys()
             .find(|path| path.ends_with(&format!("/{name}")) && path.contains("ccs"))
             .unwrap()
@@ -315,18 +357,16 @@ impl Machine {
     /// Puts a shell script on PATH.
     #[cfg(unix)]
     pub fn script(&self, name: &str, body: &str) {
-        // Written by another process: a descriptor of ours could leak into a sibling test's fork and make it busy.
+        // Another process writes it. If this one did, a test that forks at the same moment would inherit
+        // the open file, and running the script would fail with "text file busy".
         let mut writer = Command::new("/bin/sh");
-        run(
-            writer.args(["-c", "cat >\"$0\" && chmod 755 \"$0\""]).arg(self.bin.join(name)),
-            &format!("#!/bin/sh\n{body}\n"),
-        )
-        .ok();
+        writer.args(["-c", "cat >\"$0\" && chmod 755 \"$0\""]).arg(self.bin.join(name));
+        run(&mut writer, &format!("#!/bin/sh\n{body}\n")).ok();
     }
 
     /// Runs Claude Code's key helper as Claude Code does.
     #[cfg(unix)]
-    pub fn helper(&self) -> Ran {
+    pub fn run_key_helper(&self) -> Ran {
         self.sh(self.values(CLAUDE)["apiKeyHelper"].as_str().unwrap())
     }
 

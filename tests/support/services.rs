@@ -5,15 +5,17 @@ use std::{
     process::{Child, Stdio},
 };
 
+use ccs::processes::end_tree;
+
 use super::{Machine, wait_until};
 
-/// A process of ours, ended with everything that it started.
+/// A child process. Dropping this ends it, and every process that it started.
 pub struct Started(pub Child);
 
 impl Drop for Started {
     fn drop(&mut self) {
         if self.0.try_wait().unwrap().is_none() {
-            ccs::processes::end_tree(Some(self.0.id()), None);
+            end_tree(Some(self.0.id()), None);
         }
         self.0.wait().unwrap();
     }
@@ -39,7 +41,8 @@ impl Keyring {
             .stderr(Stdio::null());
         let mut daemon = Started(daemon.spawn().unwrap());
         daemon.0.stdin.take().unwrap().write_all(b"password").unwrap();
-        let ask = "dbus-send --session --print-reply --dest=org.freedesktop.DBus / org.freedesktop.DBus.NameHasOwner string:org.freedesktop.secrets";
+        let ask = "dbus-send --session --print-reply --dest=org.freedesktop.DBus / \
+            org.freedesktop.DBus.NameHasOwner string:org.freedesktop.secrets";
         wait_until("the keyring is up", 20, || machine.sh(ask).out.contains("true"));
         Self { daemon, _bus: bus, _runtime: runtime }
     }
@@ -57,8 +60,9 @@ impl Keyring {
     }
 
     pub fn lock(machine: &Machine) {
-        let service =
-            "--dest=org.freedesktop.secrets /org/freedesktop/secrets org.freedesktop.Secret.Service.Lock";
-        machine.sh(&format!("dbus-send --session --print-reply {service} array:objpath:/org/freedesktop/secrets/collection/login")).ok();
+        let lock = "dbus-send --session --print-reply --dest=org.freedesktop.secrets \
+            /org/freedesktop/secrets org.freedesktop.Secret.Service.Lock \
+            array:objpath:/org/freedesktop/secrets/collection/login";
+        machine.sh(lock).ok();
     }
 }

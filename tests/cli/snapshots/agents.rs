@@ -6,7 +6,7 @@ use super::transcript::{Transcript, new_machine};
 use crate::support::{
     Machine,
     agents::{Agent, agent},
-    lived_in,
+    user_configs,
 };
 
 const EVERY_FIELD: &str = "small_model=small-a fallback_model=fallback-a timeout=77 max_retries=3 \
@@ -87,7 +87,7 @@ fn check_files(agent: &Agent) {
 
     transcript.heading("over the user's own config");
     let machine = machine_for(agent);
-    lived_in::furnish(&machine);
+    user_configs::write_all(&machine);
     record_changes(&mut transcript, &machine, "use a");
     record_changes(&mut transcript, &machine, "use b");
 
@@ -117,7 +117,7 @@ fn record_start(transcript: &mut Transcript, machine: &Machine, line: &str) {
     }
     transcript.record(line, &ran);
     let mut names: Vec<String> =
-        machine.snapshot().into_keys().filter(|name| name.starts_with(RUN_FOLDER)).collect();
+        machine.all_files().into_keys().filter(|name| name.starts_with(RUN_FOLDER)).collect();
     // The folders are named by digests, whose order changes from run to run.
     names.sort_by_key(|name| Path::new(name).file_name().map(ToOwned::to_owned));
     for name in names {
@@ -164,7 +164,7 @@ fn check_run(agent: &Agent) {
     machine.ccs("set a protocol= auth=").ok();
 
     transcript.heading("minimal, over the user's own config and a global profile with every field");
-    lived_in::furnish(&machine);
+    user_configs::write_all(&machine);
     for name in STALE_VARIABLES {
         machine.set(name, "stale");
     }

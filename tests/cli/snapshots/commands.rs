@@ -6,7 +6,7 @@ use serde_json::Value;
 use super::transcript::{Transcript, new_machine};
 use crate::{
     drill::PROMPT,
-    support::{ALL_AGENTS, CLAUDE, HERMES, Machine, gateway, key_of, lived_in, sources},
+    support::{ALL_AGENTS, CLAUDE, HERMES, Machine, gateway, key_of, sources, user_configs},
 };
 
 /// `a` has a profile for every agent, and `b` for the first three.
@@ -34,7 +34,7 @@ fn status_list_and_current() {
 
     transcript.heading("the agents' own configs");
     let mut machine = with_providers();
-    lived_in::furnish(&machine);
+    user_configs::write_all(&machine);
     run_as_text_and_json(&mut transcript, &machine, &[""]);
     transcript.run(&machine, "current --short");
 
@@ -53,7 +53,7 @@ fn status_list_and_current() {
 
     transcript.heading("a changed URL, and agents that a pin stops");
     machine.unset("CCS_TERMINAL");
-    machine.amend(CLAUDE, "\"https://a.example/a\"", "\"https://elsewhere.example\"");
+    machine.replace_in(CLAUDE, "\"https://a.example/a\"", "\"https://elsewhere.example\"");
     transcript.run_report(&machine, "");
     transcript.run_json(&machine, "");
     machine.ccs("pin b").ok();
@@ -131,7 +131,7 @@ fn shells() {
 #[test]
 fn dry_run() {
     let machine = with_providers();
-    lived_in::furnish(&machine);
+    user_configs::write_all(&machine);
     let mut transcript = Transcript::default();
     transcript.run(&machine, "use a --dry-run");
     transcript.run_json(&machine, "use b --dry-run");
@@ -212,7 +212,7 @@ fn verify_and_models() {
 
     transcript.heading("a wrong key, and a changed URL");
     machine.pipe("wrong", "key set a --key-stdin").ok();
-    machine.amend(HERMES, &format!("{}/a", gateway.url), "https://elsewhere.example");
+    machine.replace_in(HERMES, &format!("{}/a", gateway.url), "https://elsewhere.example");
     transcript.run_report(&machine, "verify --same-gateway");
     transcript.run_json(&machine, "verify a/claude a/hermes");
     transcript.run(&machine, "models a");
@@ -250,8 +250,8 @@ fn doctor() {
     transcript.heading("many problems");
     machine.ccs("set b/hermes timeout=5").ok();
     machine.ccs("set a key_env=UNSET_KEY").ok();
-    machine.amend(CLAUDE, "\"https://b.example/b\"", "\"https://elsewhere.example\"");
-    machine.amend(CLAUDE, "\"env\": {", "\"env\": {\"ANTHROPIC_BASEURL\": \"x\",");
+    machine.replace_in(CLAUDE, "\"https://b.example/b\"", "\"https://elsewhere.example\"");
+    machine.replace_in(CLAUDE, "\"env\": {", "\"env\": {\"ANTHROPIC_BASEURL\": \"x\",");
     machine.write("project/.claude/settings.json", r#"{"env": {"ANTHROPIC_AUTH_TOKEN": "hunter2"}}"#);
     machine.write(".claude.json", r#"{"primaryApiKey": "hunter2"}"#);
     machine.write(".zshrc", "export HERMES_INFERENCE_MODEL=other\n");
@@ -277,7 +277,7 @@ fn import() {
     run_as_text_and_json(&mut transcript, &machine, &["import ~/exports.sh --dry-run"]);
 
     transcript.heading("the agents' configs, CC Switch and a tutorial");
-    lived_in::furnish(&machine);
+    user_configs::write_all(&machine);
     drop(sources::cc_switch_database(&machine.path(".cc-switch/cc-switch.db"), "https://g.example"));
     machine.write(".hermes/config.toml", sources::hermes_tutorial("https://t.example"));
     transcript.run_report(&machine, "import --dry-run");
@@ -366,27 +366,27 @@ fn refused_keys_and_broken_files() {
 
     transcript.heading("the key hook, where a project names another host");
     machine.write("project/.claude/settings.json", r#"{"env": {"ANTHROPIC_BASE_URL": "https://x.example"}}"#);
-    transcript.record("hook …", &machine.helper());
+    transcript.record("hook …", &machine.run_key_helper());
     machine.write("project/.claude/settings.json", "{}");
 
     transcript.heading("the key hook, in a folder that is pinned to another provider");
     transcript.run(&machine, "pin b");
-    transcript.record("hook …", &machine.helper());
+    transcript.record("hook …", &machine.run_key_helper());
     transcript.run(&machine, "launch codex");
     transcript.run(&machine, "use a/claude");
     transcript.run(&machine, "off openclaw");
     transcript.run(&machine, "unpin");
 
     transcript.heading("edits by hand");
-    machine.amend(CLAUDE, "\"ANTHROPIC_MODEL\": \"model-a\"", "\"ANTHROPIC_MODEL\": \"mine\"");
+    machine.replace_in(CLAUDE, "\"ANTHROPIC_MODEL\": \"model-a\"", "\"ANTHROPIC_MODEL\": \"mine\"");
     transcript.run(&machine, "use b/claude");
-    machine.amend(CLAUDE, "\"ANTHROPIC_MODEL\": \"model-b\"", "\"ANTHROPIC_MODEL\": \"mine\"");
+    machine.replace_in(CLAUDE, "\"ANTHROPIC_MODEL\": \"model-b\"", "\"ANTHROPIC_MODEL\": \"mine\"");
     transcript.run(&machine, "off claude");
 
     transcript.heading("files that do not parse");
     machine.write(HERMES, "model:\n  api_key: hunter2: x\n");
     transcript.run(&machine, "use b");
-    machine.amend(".config/ccs/config.toml", "timeout =", "timeuot =");
+    machine.replace_in(".config/ccs/config.toml", "timeout =", "timeuot =");
     transcript.run(&machine, "set a model=m");
     transcript.assert_matches("refusals");
 }

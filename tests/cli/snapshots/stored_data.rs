@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use serde_json::Value;
 
 use super::transcript::{Transcript, new_machine};
-use crate::support::{CLAUDE, Machine, lived_in};
+use crate::support::{CLAUDE, Machine, user_configs};
 
 const DATA: &str = ".local/share/ccs";
 
@@ -22,7 +22,7 @@ fn expand_json_lines(text: &str) -> String {
 
 fn record_store(transcript: &mut Transcript, machine: &Machine) {
     let mut names = String::new();
-    for name in machine.snapshot().keys() {
+    for name in machine.all_files().keys() {
         if name.starts_with(DATA) || name.starts_with(".config/ccs") {
             names += &format!("{name}\n");
         }
@@ -42,7 +42,7 @@ fn record_store(transcript: &mut Transcript, machine: &Machine) {
 #[test]
 fn after_a_displaced_credential_a_pin_and_a_rename() {
     let machine = new_machine();
-    lived_in::furnish(&machine);
+    user_configs::write_all(&machine);
     machine.add("a", "https://a.example", "--agent claude,codex");
     machine.ccs("add b --base-url https://b.example --model model-b --key-env B_KEY --agent claude").ok();
     for line in [
@@ -55,7 +55,7 @@ fn after_a_displaced_credential_a_pin_and_a_rename() {
         machine.ccs(line).ok();
     }
     machine.pipe("rotated", "key set work --key-stdin").ok();
-    machine.amend(CLAUDE, "\"model-a\"", "\"edited-by-hand\"");
+    machine.replace_in(CLAUDE, "\"model-a\"", "\"edited-by-hand\"");
     machine.ccs("use official/claude").ok();
     machine.ccs("off codex").ok();
 

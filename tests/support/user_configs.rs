@@ -1,11 +1,11 @@
-//! Each agent's config as somebody has had it for a year.
+//! Each agent's config as it might look after a year of use.
 
 use super::{CLAUDE, HERMES, Machine, OPENCLAW};
 
-/// A credential that a switch displaces.
+/// A credential that `ccs use` must move out of the config.
 pub const OLD_KEY: &str = "sk-made-up-earlier-key";
-/// A credential that is none of ccs's business.
-pub const BYSTANDER: &str = "bystander-token-0042";
+/// A credential that ccs must leave alone.
+pub const UNRELATED_TOKEN: &str = "bystander-token-0042";
 
 pub const FILES: [(&str, &str); 9] = [
     (
@@ -65,6 +65,8 @@ pub const FILES: [(&str, &str); 9] = [
     ),
 ];
 
-pub fn furnish(machine: &Machine) {
-    FILES.iter().for_each(|(name, text)| machine.write(name, text));
+pub fn write_all(machine: &Machine) {
+    for (name, text) in FILES {
+        machine.write(name, text);
+    }
 }
