@@ -1,27 +1,43 @@
-//! The inside of the `ccs` command. It is a library only so that tests and benchmarks can reach it.
+//! ccs points AI agents at LLM gateways.
+//!
+//! A folder imports only from the rows below its own. `tests/cli/layers.rs` checks that.
+//!
+//! | Folder | Job |
+//! |---|---|
+//! | `cli` | Parses the command line, asks and prints. Start reading here. |
+//! | `verify`, `doctor`, `drill`, `import`, `mock_server` | The larger commands, as data. |
+//! | `launch` | Starts agents, and writes exports and the shell integration. |
+//! | `apply` | Changes files, and reverts those changes. |
+//! | `guard` | Decides whether a key may be given out. |
+//! | `store` | Reads `config.toml` and the state, and works out which profile applies. |
+//! | `agents` | Knows each agent, and turns a profile into a plan for its files. |
+//! | `keys` | Fetches and stores keys. |
+//! | `profile` | Defines providers, fields and endpoints. |
+//! | `wire`, `edit` | Read and write the four protocols and the config formats, without I/O. |
+//! | `sys` | Wraps the operating system. |
+//!
+//! This is a library only so that the tests and benchmarks can reach the items below.
 
-pub mod agent;
-pub mod apply;
-pub mod audit;
-pub mod cli;
-pub mod cmd;
-pub mod drill;
+mod agents;
+mod apply;
+mod cli;
+mod doctor;
+mod drill;
 pub mod edit;
-pub mod files;
-pub mod gateway;
-pub mod host;
-pub mod import;
-pub mod interrupt;
-pub mod launch;
-pub mod parallel;
-pub mod plan;
-pub mod presets;
-pub mod probe;
-pub mod processes;
-pub mod profile;
-pub mod secret;
-pub mod shell;
-pub mod store;
-pub mod text;
-pub mod tree;
-pub mod ui;
+mod guard;
+mod import;
+mod keys;
+mod launch;
+pub mod mock_server;
+mod profile;
+mod store;
+mod sys;
+mod verify;
+mod wire;
+
+pub use self::{
+    agents::ids as agent_ids,
+    cli::{Cli, main},
+    profile::Field,
+    sys::processes::end_tree,
+};

@@ -1,3 +1,3 @@
 fn main() -> std::process::ExitCode {
-    ccs::cmd::main()
+    ccs::main()
 }

@@ -47,7 +47,10 @@ pub fn measure(machine: &Machine, lines: &[&str], timed: usize) -> Cost {
     }
     times.sort();
     let median = times[times.len() / 2];
-    Cost { ms: median.as_secs_f64() * 1e3, mib: peak_kib / 1024.0 }
+    Cost {
+        ms: median.as_secs_f64() * 1e3,
+        mib: peak_kib / 1024.0,
+    }
 }
 
 /// The first word is a program in the machine's `bin`, or an absolute path.
@@ -61,7 +64,10 @@ fn command(machine: &Machine, line: &str) -> Command {
 fn wall_time(machine: &Machine, line: &str) -> Duration {
     let input = std::fs::File::open(machine.bin.join("input")).unwrap();
     let mut command = command(machine, line);
-    command.stdin(input).stdout(Stdio::null()).stderr(Stdio::null());
+    command
+        .stdin(input)
+        .stdout(Stdio::null())
+        .stderr(Stdio::null());
     let started = Instant::now();
     assert!(command.status().unwrap().success(), "{command:?}");
     started.elapsed()
@@ -69,6 +75,10 @@ fn wall_time(machine: &Machine, line: &str) -> Duration {
 
 /// A child's peak includes its parent's memory at the fork, so the small `time` program is the parent.
 fn peak_memory_kib(machine: &Machine, line: &str) -> f64 {
-    let ran = run(&mut command(machine, &format!("/usr/bin/time -f %M {line}")), "key").ok();
+    let ran = run(
+        &mut command(machine, &format!("/usr/bin/time -f %M {line}")),
+        "key",
+    )
+    .ok();
     ran.err.lines().last().unwrap().parse().unwrap()
 }

@@ -9,7 +9,7 @@ use std::{
     process::Command,
 };
 
-use ccs::gateway::{Gateway, Reply};
+use ccs::mock_server::{MockServer, Reply};
 
 use self::measure::{Cost, measure};
 use crate::support::{CLAUDE, HERMES, Machine, OPENCLAW, services::Keyring, user_configs};
@@ -23,19 +23,42 @@ const ROWS: [(&str, &[&str], usize); 29] = [
     ("`key get`", &["ccs key get p1"], 1),
     ("`env`", &["ccs env p1"], 1),
     ("`init`", &["ccs init bash"], 1),
-    ("a prompt after a change", &["ccs env --refresh --shell bash"], 1),
+    (
+        "a prompt after a change",
+        &["ccs env --refresh --shell bash"],
+        1,
+    ),
     ("an agent's plain command", &["ccs launch claude"], 1),
     ("an agent's key hook", &["hook"], 1),
-    ("a Tab", &["/usr/bin/env CCS_COMPLETE=fish ccs -- ccs use p1"], 1),
+    (
+        "a Tab",
+        &["/usr/bin/env CCS_COMPLETE=fish ccs -- ccs use p1"],
+        1,
+    ),
     ("`ccs`", &["ccs"], 1),
     ("`use`, three agents", &["ccs use all", "ccs use more"], 2),
     ("`off`", &["ccs off", "ccs use all"], 1),
     ("`undo`", &["ccs undo", "ccs use all"], 1),
     ("`run`", &["ccs run p2"], 1),
     ("`exec`", &["ccs exec p2 -- /bin/true"], 1),
-    ("`set`", &["ccs set p1 model=one", "ccs set p1 model=two"], 2),
-    ("`add`", &["ccs add new --base-url https://new.example --key-stdin", "ccs remove new --yes"], 1),
-    ("`copy`, `remove`", &["ccs copy p2 new", "ccs remove new --yes"], 2),
+    (
+        "`set`",
+        &["ccs set p1 model=one", "ccs set p1 model=two"],
+        2,
+    ),
+    (
+        "`add`",
+        &[
+            "ccs add new --base-url https://new.example --key-stdin",
+            "ccs remove new --yes",
+        ],
+        1,
+    ),
+    (
+        "`copy`, `remove`",
+        &["ccs copy p2 new", "ccs remove new --yes"],
+        2,
+    ),
     ("`rename`", &["ccs rename p3 new", "ccs rename new p3"], 2),
     ("`key set`", &["ccs key set p1 --key-stdin"], 1),
     ("`pin`, `unpin`", &["ccs pin p2", "ccs unpin"], 2),
@@ -44,18 +67,30 @@ const ROWS: [(&str, &[&str], usize); 29] = [
     ("`doctor`", &["ccs doctor"], 1),
     ("`export`", &["ccs export"], 1),
     ("`presets`", &["ccs presets"], 1),
-    ("`import`, with keys", &["ccs-fresh import ../all.toml --yes"], 1),
+    (
+        "`import`, with keys",
+        &["ccs-fresh import ../all.toml --yes"],
+        1,
+    ),
 ];
 /// cc-switch-cli's commands for the first three rows.
-const PEER_ROWS: [&[&str]; 3] =
-    [&["peer provider list"], &["peer provider current"], &["peer use p2", "peer use p1"]];
+const PEER_ROWS: [&[&str]; 3] = [
+    &["peer provider list"],
+    &["peer provider current"],
+    &["peer use p2", "peer use p1"],
+];
 
 pub fn run() {
-    let mut sizes: Vec<usize> = std::env::args().filter_map(|word| word.parse().ok()).collect();
+    let mut sizes: Vec<usize> = std::env::args()
+        .filter_map(|word| word.parse().ok())
+        .collect();
     if sizes.is_empty() {
         sizes = vec![10, 1_000, 10_000];
     }
-    let gateway = Gateway::start(|_| Reply::Answer(vec!["model".into()])).unwrap();
+    let gateway = MockServer::start(|_| Reply::Answer {
+        models: vec!["model".into()],
+    })
+    .unwrap();
     let peer = std::env::var_os("CC_SWITCH_CLI").map(PathBuf::from);
 
     // Each has a column of costs for each size.
@@ -87,7 +122,10 @@ pub fn run() {
         }
         println!("\ncc-switch-cli's binary: {:.1} MB", megabytes(peer));
     }
-    println!("\nccs's binary: {:.1} MB\n", megabytes(env!("CARGO_BIN_EXE_ccs").as_ref()));
+    println!(
+        "\nccs's binary: {:.1} MB\n",
+        megabytes(env!("CARGO_BIN_EXE_ccs").as_ref())
+    );
 
     print_heading("With 10 providers", &["Cost"]);
     let (machine, _keyring) = store_of(10, &gateway.url);
@@ -117,10 +155,26 @@ fn megabytes(program: &Path) -> f64 {
 
 /// Puts the store into the state that `lines` need, then measures them.
 fn time_row(machine: &Machine, lines: &[&str], timed: usize) -> Cost {
-    machine.ccs(if lines[0] == "ccs undo" { "use more" } else { "off" }).ok();
-    machine.ccs(if lines.contains(&"ccs use all") { "use all" } else { "use p1" }).ok();
+    machine
+        .ccs(if lines[0] == "ccs undo" {
+            "use more"
+        } else {
+            "off"
+        })
+        .ok();
+    machine
+        .ccs(if lines.contains(&"ccs use all") {
+            "use all"
+        } else {
+            "use p1"
+        })
+        .ok();
     match lines {
-        ["hook"] => measure(machine, &[machine.values(CLAUDE)["apiKeyHelper"].as_str().unwrap()], 1),
+        ["hook"] => measure(
+            machine,
+            &[machine.values(CLAUDE)["apiKeyHelper"].as_str().unwrap()],
+            1,
+        ),
         _ => measure(machine, lines, timed),
     }
 }
@@ -136,7 +190,10 @@ fn machine_with(name: &str, program: &Path) -> Machine {
 fn store_of(size: usize, url: &str) -> (Machine, Keyring) {
     let mut machine = machine_with("ccs", env!("CARGO_BIN_EXE_ccs").as_ref());
     symlink("/bin/true", machine.bin.join("claude")).unwrap();
-    machine.script("ccs-fresh", "CCS_HOME=$HOME/fresh/$$ CCS_KEY_STORE=file exec ccs \"$@\"");
+    machine.script(
+        "ccs-fresh",
+        "CCS_HOME=$HOME/fresh/$$ CCS_KEY_STORE=file exec ccs \"$@\"",
+    );
     machine.set("PATH", format!("{}:/usr/bin:/bin", machine.bin.display()));
     for (name, text) in &user_configs::FILES[..3] {
         machine.write(name, text.replace(user_configs::UNRELATED_TOKEN, "none"));
@@ -179,7 +236,8 @@ fn peer_store_of(size: usize, program: &Path) -> Machine {
         machine.sh(&add).ok();
     }
     // Its own `add` would take an hour for the largest store.
-    let mut sql = String::from("CREATE TEMP TABLE one AS SELECT * FROM providers WHERE id = 'p2'; BEGIN;");
+    let mut sql =
+        String::from("CREATE TEMP TABLE one AS SELECT * FROM providers WHERE id = 'p2'; BEGIN;");
     for number in 3..=size {
         sql += &format!("UPDATE one SET id = 'p{number}', name = 'p{number}', is_current = 0;");
         sql += "INSERT INTO providers SELECT * FROM one;";
@@ -194,13 +252,27 @@ fn peer_store_of(size: usize, program: &Path) -> Machine {
 fn time_baselines(machine: &Machine) {
     machine.write("empty.rs", "fn main() {}");
     let mut rustc = Command::new("rustc");
-    rustc.args(["-O", "-Cpanic=abort", "-Cstrip=symbols", "--out-dir"]).arg(&machine.bin);
-    assert!(rustc.arg(machine.path("empty.rs")).status().unwrap().success());
-    machine.sh("echo key | secret-tool store --label=bench service bench").ok();
+    rustc
+        .args(["-O", "-Cpanic=abort", "-Cstrip=symbols", "--out-dir"])
+        .arg(&machine.bin);
+    assert!(
+        rustc
+            .arg(machine.path("empty.rs"))
+            .status()
+            .unwrap()
+            .success()
+    );
+    machine
+        .sh("echo key | secret-tool store --label=bench service bench")
+        .ok();
 
     time_and_print(machine, "An empty Rust program", &["empty"]);
     time_and_print(machine, "`list`, again beside it", &["ccs list"]);
-    time_and_print(machine, "`secret-tool lookup`", &["/usr/bin/secret-tool lookup service bench"]);
+    time_and_print(
+        machine,
+        "`secret-tool lookup`",
+        &["/usr/bin/secret-tool lookup service bench"],
+    );
     time_and_print(machine, "`demo`", &["ccs demo"]);
 }
 
@@ -223,7 +295,7 @@ fn time_shell_start_up(machine: &Machine) {
 }
 
 fn time_slow_gateway(program: &Path) {
-    let gateway = Gateway::start(|_| {
+    let gateway = MockServer::start(|_| {
         std::thread::sleep(std::time::Duration::from_millis(300));
         Reply::ok()
     })
@@ -235,7 +307,10 @@ fn time_slow_gateway(program: &Path) {
     }
     let machine = machine_with("ccs", program);
     machine.write(".config/ccs/config.toml", config);
-    print_row("`verify`, 50 profiles at 300 ms each", [measure(&machine, &["ccs verify --all"], 1)]);
+    print_row(
+        "`verify`, 50 profiles at 300 ms each",
+        [measure(&machine, &["ccs verify --all"], 1)],
+    );
 }
 
 fn time_large_configs(machine: &Machine) {
@@ -245,8 +320,12 @@ fn time_large_configs(machine: &Machine) {
         let mut json = String::from("{\n  \"notes\": {\n");
         let mut yaml = String::from("notes:\n");
         for number in 0..(mib << 20) / BYTES_PER_ENTRY {
-            json += &format!("    \"note-{number:07}\": [\"Bash(npm run test:*)\", \"Read(./docs/**)\"],\n");
-            yaml += &format!("  note-{number:07}:\n    text: Run the tests before each commit  # why\n");
+            json += &format!(
+                "    \"note-{number:07}\": [\"Bash(npm run test:*)\", \"Read(./docs/**)\"],\n"
+            );
+            yaml += &format!(
+                "  note-{number:07}:\n    text: Run the tests before each commit  # why\n"
+            );
         }
         json += "    \"end\": 0\n  }\n}\n";
         machine.write(CLAUDE, &json);
@@ -254,8 +333,20 @@ fn time_large_configs(machine: &Machine) {
         machine.write(HERMES, yaml);
 
         let switch_hermes = ["ccs use all/hermes", "ccs use more/hermes"];
-        time_and_print(machine, &format!("`use`, a JSON config of {mib} MiB"), &["ccs use p2", "ccs use p1"]);
-        time_and_print(machine, &format!("`use`, a YAML config of {mib} MiB"), &switch_hermes);
-        time_and_print(machine, &format!("the key hook, a JSON config of {mib} MiB"), &["hook"]);
+        time_and_print(
+            machine,
+            &format!("`use`, a JSON config of {mib} MiB"),
+            &["ccs use p2", "ccs use p1"],
+        );
+        time_and_print(
+            machine,
+            &format!("`use`, a YAML config of {mib} MiB"),
+            &switch_hermes,
+        );
+        time_and_print(
+            machine,
+            &format!("the key hook, a JSON config of {mib} MiB"),
+            &["hook"],
+        );
     }
 }

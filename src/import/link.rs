@@ -1,23 +1,25 @@
-//! A `ccswitch://` link. It is a stranger's word, so only a URL, a key and models are taken.
+//! A `ccswitch://` link. Anyone can write one, so ccs takes only a URL, a key and models from it.
 
 use std::collections::BTreeMap;
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Context, Result, bail, ensure};
 use base64::{
     Engine, alphabet,
     engine::{DecodePaddingMode, GeneralPurpose, GeneralPurposeConfig},
 };
 use serde_json::Value;
+use url::Url;
 
-use super::{Content, cc_switch::agent_for};
+use super::{candidate::SourceEntry, cc_switch};
 use crate::{
-    agent::Found,
-    edit::{self, Format},
-    secret::mask,
+    agents::RawProvider,
+    edit::{self, Format, tree},
+    profile::Field,
+    sys::mask,
 };
 
-pub const SCHEME: &str = "ccswitch://";
-const READ: [&str; 10] = [
+pub(super) const SCHEME: &str = "ccswitch://";
+const KNOWN_PARAMETERS: [&str; 10] = [
     "resource",
     "app",
     "name",
@@ -29,65 +31,185 @@ const READ: [&str; 10] = [
     "config",
     "configFormat",
 ];
+const MAY_BE_INCOMPLETE: &str = "It may be incomplete. Copy it again.";
 
-pub fn read(link: &str) -> Result<(String, Content)> {
-    let url =
-        url::Url::parse(link).ok().filter(|url| url.host_str() == Some("v1") && url.path() == "/import");
-    let url = url.context("the link does not start with ccswitch://v1/import")?;
-    let parameters: BTreeMap<_, _> = url.query_pairs().collect();
-    let get = |name: &str| parameters.get(name).map(|value| value.trim()).filter(|value| !value.is_empty());
-    ensure!(
-        get("resource") == Some("provider"),
-        "the link is not for a provider, and ccs imports nothing else"
-    );
-    let (agent, protocol) =
-        get("app").and_then(agent_for).context("the link names no app that ccs manages")?;
-    let name = get("name").context("the link has no `name`; it may be cut short")?;
+/// The query of a link.
+struct Parameters(BTreeMap<String, String>);
 
-    let config =
-        get("config").map(|encoded| decode(encoded, get("configFormat"))).transpose()?.unwrap_or_default();
-    let inner = agent.discover_in_cc_switch(&config).into_iter().next().unwrap_or_default();
-    let loose = Found::default().with_paths(
-        &config,
-        &[("base_url", "baseUrl"), ("base_url", "base_url"), ("key", "apiKey"), ("key", "api_key")],
-    );
-    let mut found = Found::named(name)
-        .with(
-            "base_url",
-            get("endpoint")
-                .and_then(|list| list.split(',').next())
-                .or(inner.get("base_url"))
-                .or(loose.get("base_url")),
-        )
-        .with("protocol", protocol.name())
-        .with("model", get("model").or(get("sonnetModel")).or(inner.get("model")))
-        .with("small_model", get("haikuModel").or(inner.get("small_model")));
-    found.key = get("apiKey").or(inner.key.as_deref()).or(loose.get("key")).map(Into::into);
-    ensure!(
-        found.get("base_url").is_some() && found.key.is_some(),
-        "the link lacks its `endpoint` or `apiKey`; it may be cut short"
-    );
-
-    let unread = parameters.keys().map(|name| name.as_ref()).filter(|name| !READ.contains(name));
-    let extras =
-        inner.fields.iter().map(|(field, _)| field.as_str()).filter(|field| found.get(field).is_none());
-    let ignored: Vec<_> = unread.chain(extras).map(mask::text).collect();
-    if !ignored.is_empty() || !inner.skipped.is_empty() {
-        let names = if ignored.is_empty() { "its other settings".into() } else { ignored.join(", ") };
-        found.skipped.push(format!("{names}: a link may give only a URL, a key and models"));
+impl Parameters {
+    fn parse(link: &str) -> Result<Self> {
+        match Url::parse(link) {
+            Ok(url) if url.host_str() == Some("v1") && url.path() == "/import" => {
+                Ok(Self(url.query_pairs().into_owned().collect()))
+            }
+            _ => bail!("The link does not start with ccswitch://v1/import."),
+        }
     }
-    Ok((name.into(), Content::Gateway(Some(agent), found)))
+
+    /// A blank parameter counts as missing.
+    fn get(&self, name: &str) -> Option<&str> {
+        let value = self.0.get(name)?.trim();
+        if value.is_empty() { None } else { Some(value) }
+    }
+
+    /// `endpoint` may be a list. The first URL is the main one.
+    fn main_endpoint(&self) -> Option<&str> {
+        self.get("endpoint")?.split(',').next()
+    }
+
+    /// The agent's config, which a link may have in base64. It is null if there is none.
+    fn config(&self) -> Result<Value> {
+        let Some(encoded) = self.get("config") else {
+            return Ok(Value::Null);
+        };
+        let Some(text) = decode_base64(encoded) else {
+            bail!("The link's `config` is not base64 text. {MAY_BE_INCOMPLETE}");
+        };
+        let format = match self.get("configFormat") {
+            Some("toml") => Format::Toml,
+            _ => Format::Json,
+        };
+        edit::parse(format, &text).context("the link's `config`")
+    }
 }
 
-fn decode(encoded: &str, format: Option<&str>) -> Result<Value> {
-    let engine = GeneralPurpose::new(
-        &alphabet::STANDARD,
-        GeneralPurposeConfig::new().with_decode_padding_mode(DecodePaddingMode::Indifferent),
+pub(super) fn read(link: &str) -> Result<SourceEntry> {
+    let parameters = Parameters::parse(link)?;
+    ensure!(
+        parameters.get("resource") == Some("provider"),
+        "The link is not for a provider. ccs imports only providers."
     );
-    let bytes = engine.decode(encoded.replace([' ', '-'], "+").replace('_', "/")).ok();
-    let text = bytes
-        .and_then(|bytes| String::from_utf8(bytes).ok())
-        .context("the link's `config` is not base64 text; it may be cut short")?;
-    edit::parse(if format == Some("toml") { Format::Toml } else { Format::Json }, &text)
-        .context("the link's `config`")
+    let Some((agent, app)) = parameters.get("app").and_then(cc_switch::find_app) else {
+        bail!("The link is not for an app that ccs manages.");
+    };
+    let Some(name) = parameters.get("name") else {
+        bail!("The link has no `name`. {MAY_BE_INCOMPLETE}");
+    };
+    let config = parameters.config()?;
+    let in_config = cc_switch::providers_in_settings(agent, &config);
+    let embedded = in_config.into_iter().next().unwrap_or_default();
+
+    // A parameter overrides the config. The config may also have the URL and key at its top level.
+    let url = parameters
+        .main_endpoint()
+        .or(embedded.get(Field::BaseUrl))
+        .or(tree::text(&config, "baseUrl"))
+        .or(tree::text(&config, "base_url"));
+    let key = parameters
+        .get("apiKey")
+        .or(embedded.key.as_deref())
+        .or(tree::text(&config, "apiKey"))
+        .or(tree::text(&config, "api_key"));
+
+    let mut raw = RawProvider::named(name);
+    raw.key = key.map(Into::into);
+    raw.fill(Field::BaseUrl, url);
+    raw.fill(Field::Protocol, app.protocol);
+    raw.fill(Field::Model, parameters.get("model"));
+    raw.fill(Field::Model, parameters.get("sonnetModel"));
+    raw.fill(Field::Model, embedded.get(Field::Model));
+    raw.fill(Field::SmallModel, parameters.get("haikuModel"));
+    raw.fill(Field::SmallModel, embedded.get(Field::SmallModel));
+    ensure!(
+        raw.has_url() && raw.key.is_some(),
+        "The link has no `endpoint` or no `apiKey`. {MAY_BE_INCOMPLETE}"
+    );
+    if let Some(ignored) = describe_ignored(&parameters, &embedded, &raw) {
+        raw.skipped.push(format!(
+            "{ignored}: A link can give only a URL, a key and models."
+        ));
+    }
+    Ok(SourceEntry::for_agent(agent, raw))
+}
+
+/// Names the parameters and the config's fields that are not in `taken`, if there are any.
+fn describe_ignored(
+    parameters: &Parameters,
+    embedded: &RawProvider,
+    taken: &RawProvider,
+) -> Option<String> {
+    let mut ignored = Vec::new();
+    for name in parameters.0.keys() {
+        if !KNOWN_PARAMETERS.contains(&name.as_str()) {
+            ignored.push(mask::text(name));
+        }
+    }
+    for (name, _) in &embedded.fields {
+        if taken.get_by_name(name).is_none() {
+            ignored.push(mask::text(name));
+        }
+    }
+    if !ignored.is_empty() {
+        Some(ignored.join(", "))
+    } else if !embedded.skipped.is_empty() {
+        Some("Its other settings".into())
+    } else {
+        None
+    }
+}
+
+/// Accepts the standard and the URL-safe alphabet, with or without padding.
+fn decode_base64(encoded: &str) -> Option<String> {
+    // A `+` that was not escaped in the link has become a space.
+    let standard = encoded.replace([' ', '-'], "+").replace('_', "/");
+    let config =
+        GeneralPurposeConfig::new().with_decode_padding_mode(DecodePaddingMode::Indifferent);
+    let bytes = GeneralPurpose::new(&alphabet::STANDARD, config)
+        .decode(standard)
+        .ok()?;
+    String::from_utf8(bytes).ok()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::import::candidate::Content;
+
+    fn read_query(query: &str) -> Result<RawProvider> {
+        let link = format!("ccswitch://v1/import?resource=provider&app=codex&name=Work&{query}");
+        match read(&link)?.content {
+            Content::Gateway { raw, .. } => Ok(raw),
+            _ => panic!("expected a gateway"),
+        }
+    }
+
+    #[test]
+    fn the_first_endpoint_is_used() {
+        let raw = read_query("endpoint=https://a.example,https://b.example&apiKey=k").unwrap();
+        assert_eq!(raw.get(Field::BaseUrl), Some("https://a.example"));
+    }
+
+    #[test]
+    fn a_parameter_overrides_the_config() {
+        // {"baseUrl":"https://c.example","apiKey":"inner"}
+        let config = "eyJiYXNlVXJsIjoiaHR0cHM6Ly9jLmV4YW1wbGUiLCJhcGlLZXkiOiJpbm5lciJ9";
+        let raw = read_query(&format!("apiKey=outer&config={config}")).unwrap();
+        assert_eq!(raw.get(Field::BaseUrl), Some("https://c.example"));
+        assert_eq!(raw.key.as_deref(), Some("outer"));
+    }
+
+    #[test]
+    fn unknown_parameters_are_listed() {
+        let raw = read_query("endpoint=https://a.example&apiKey=k&usageScript=x").unwrap();
+        assert_eq!(
+            raw.skipped,
+            ["usageScript: A link can give only a URL, a key and models."]
+        );
+    }
+
+    #[test]
+    fn a_link_without_a_key_is_refused() {
+        assert!(read_query("endpoint=https://a.example").is_err());
+    }
+
+    #[test]
+    fn base64_may_use_either_alphabet() {
+        for encoded in ["Pj4+Pz8/YQ==", "Pj4-Pz8_YQ", "Pj4 Pz8/YQ"] {
+            assert_eq!(
+                decode_base64(encoded).as_deref(),
+                Some(">>>???a"),
+                "{encoded}"
+            );
+        }
+    }
 }

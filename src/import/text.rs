@@ -1,114 +1,252 @@
-//! Telling what kind of source a text is, and reading it.
+//! Detecting what kind of source a text is, and reading it.
 
 use std::path::Path;
 
-use anyhow::{Result, bail, ensure};
-use serde_json::{Value, json};
+use anyhow::{Result, ensure};
+use serde_json::{Map, Value};
 
-use super::{Content, Contents, EXPORT_END, EXPORT_START, cc_switch, gateways, link};
+use super::{
+    candidate::{Content, SourceEntry},
+    cc_switch, export, link,
+};
 use crate::{
-    agent::{AGENTS, Found},
-    edit::{self, Format},
-    profile::Protocol,
-    tree,
+    agents::{self, Agent, RawProvider},
+    edit::{self, Format, tree},
+    profile::Field,
+    wire::Protocol,
 };
 
-pub fn read(input: &str, file: Option<&Path>) -> Result<Contents> {
+const SQL_BACKUP_START: &str = "-- CC Switch";
+const EXPORT_VERSION: u64 = 1;
+/// The protocols whose variables are read for every agent that speaks them. The Anthropic
+/// variables are left to the agent that tutorials set up with them.
+const SHARED_PROTOCOLS: [Protocol; 2] = [Protocol::OpenAiChat, Protocol::Gemini];
+
+/// Reads a text. The name of its file, if it has one, helps to detect the format.
+pub(super) fn read(input: &str, file: Option<&Path>) -> Result<Vec<SourceEntry>> {
     let text = input.trim_start_matches('\u{feff}').trim();
     if text.starts_with(link::SCHEME) {
-        return text.lines().map(str::trim).filter(|line| !line.is_empty()).map(link::read).collect();
+        return non_blank_lines(text).map(link::read).collect();
     }
     ensure!(
-        !text.starts_with("-- CC Switch"),
-        "this is CC Switch's SQL backup; import its cc-switch.db instead"
+        !text.starts_with(SQL_BACKUP_START),
+        "This is CC Switch's SQL backup. Import its cc-switch.db instead."
     );
     ensure!(
-        !text.starts_with(EXPORT_START) || text.contains(EXPORT_END),
-        "this export is cut short; export it again"
+        !export::is_incomplete(text),
+        "This export is incomplete. Export it again."
     );
-    let format = format_of(text, file);
+
+    let format = match file.and_then(format_from_extension) {
+        Some(format) => format,
+        None => format_from_content(text),
+    };
+    log::debug!("reading the source as {format:?}");
     let values = edit::parse(format, input)?;
-    let contents = if format == Format::Dotenv { variables(&values)? } else { config(&values, format)? };
+    let entries = match format {
+        Format::Dotenv => read_variables(&values)?,
+        _ => read_config(&values, format)?,
+    };
     ensure!(
-        !contents.is_empty(),
-        "it names no gateway; ccs reads agents' configs, tutorials' TOML, `export` lines, CC Switch's store and links, and its own exports"
+        !entries.is_empty(),
+        "There is no gateway in this source. ccs reads agents' configs, tutorials' TOML, \
+         `export` lines, CC Switch's store and links, and its own exports."
     );
-    Ok(contents)
+    Ok(entries)
 }
 
-fn format_of(text: &str, file: Option<&Path>) -> Format {
-    let lines = || text.lines().map(str::trim).filter(|line| !line.is_empty() && !line.starts_with('#'));
-    let first = lines().next().unwrap_or_default();
-    match file.and_then(Path::extension).and_then(|extension| extension.to_str()) {
-        Some("json" | "jsonc" | "json5") => Format::Json5,
-        Some("toml") => Format::Toml,
-        Some("yaml" | "yml") => Format::Yaml,
-        _ if first.starts_with(['{', '/']) => Format::Json5,
-        _ if lines()
-            .any(|line| line.starts_with('[') && !line.starts_with("[ ") && !line.starts_with("[[ ")) =>
-        {
-            Format::Toml
-        }
-        _ if first.starts_with("---")
-            || first.split_whitespace().next().is_some_and(|word| word.ends_with(':')) =>
-        {
-            Format::Yaml
-        }
-        _ => Format::Dotenv,
+fn non_blank_lines(text: &str) -> impl Iterator<Item = &str> {
+    text.lines().map(str::trim).filter(|line| !line.is_empty())
+}
+
+fn format_from_extension(file: &Path) -> Option<Format> {
+    match file.extension()?.to_str()? {
+        "json" | "jsonc" | "json5" => Some(Format::Json5),
+        "toml" => Some(Format::Toml),
+        "yaml" | "yml" => Some(Format::Yaml),
+        _ => None,
     }
 }
 
-fn config(values: &Value, format: Format) -> Result<Contents> {
-    if let Some(contents) = cc_switch::read_json(values) {
-        return Ok(contents);
-    }
-    if let Some((version, providers)) =
-        values["version"].as_u64().zip(values["providers"].as_object()).filter(|_| format != Format::Yaml)
-    {
-        ensure!(version == 1, "it is from a newer ccs (format version {version}); upgrade ccs");
-        return Ok(providers
-            .iter()
-            .map(|(name, table)| (name.clone(), Content::Exported(name.clone(), table.clone())))
-            .collect());
-    }
-    let family =
-        |format| if matches!(format, Format::Json | Format::JsonComments) { Format::Json5 } else { format };
-    let read = AGENTS.into_iter().map(|agent| {
-        let native = if family(agent.facts().format) == format {
-            agent.discover(values, &Value::Null)
-        } else {
-            Vec::new()
-        };
-        gateways(agent, agent.discover_in_tutorial(values).map_or(native, |found| vec![found]))
-    });
-    Ok(read.into_iter().find(|contents| !contents.is_empty()).unwrap_or_default())
-}
-
-fn variables(values: &Value) -> Result<Contents> {
-    if let Some((name, _)) = tree::fields(values)
-        .find(|(_, value)| value.as_str().is_some_and(|text| text.starts_with(['"', '\''])))
-    {
-        bail!("the quotes around {name} do not close; the text may be cut short");
-    }
-    // A start-up file has much else in it, such as PATH.
-    let related =
-        |name: &str| ["ANTHROPIC_", "CLAUDE_", "API_TIMEOUT"].iter().any(|start| name.starts_with(start));
-    let own: Value = tree::fields(values)
-        .filter(|(name, _)| related(name))
-        .map(|(name, value)| (name.clone(), value.clone()))
+fn format_from_content(text: &str) -> Format {
+    let lines: Vec<&str> = non_blank_lines(text)
+        .filter(|line| !line.starts_with('#'))
         .collect();
-    let mut contents = config(&json!({ "env": own }), Format::Json5)?;
-    for protocol in [Protocol::OpenAiChat, Protocol::Gemini] {
-        let names = protocol.variables();
-        let found = Found::default()
-            .with_paths(values, &[("base_url", names[0]), ("model", names[1])])
-            .with("protocol", protocol.name());
-        if found.get("base_url").is_some() {
-            contents.push((
-                names[0].into(),
-                Content::Gateway(None, found.with_key(tree::text(values, names[2]), values)),
-            ));
+    let first_line = lines.first().copied().unwrap_or_default();
+    let first_word = first_line.split_whitespace().next().unwrap_or_default();
+    // A slash starts a comment in JSON5.
+    if first_line.starts_with(['{', '/']) {
+        Format::Json5
+    } else if lines.iter().any(|line| is_table_header(line)) {
+        Format::Toml
+    } else if first_line.starts_with("---") || first_word.ends_with(':') {
+        Format::Yaml
+    } else {
+        Format::Dotenv
+    }
+}
+
+/// In a shell script, a line that starts with `[ ` or `[[ ` is a test.
+fn is_table_header(line: &str) -> bool {
+    line.starts_with('[') && !line.starts_with("[ ") && !line.starts_with("[[ ")
+}
+
+fn read_config(values: &Value, format: Format) -> Result<Vec<SourceEntry>> {
+    let rows = cc_switch::read_json(values);
+    if !rows.is_empty() {
+        return Ok(rows);
+    }
+    // An agent's YAML config can have these two fields too, and an export is never YAML.
+    if format != Format::Yaml
+        && let Some(version) = values["version"].as_u64()
+        && let Some(providers) = values["providers"].as_object()
+    {
+        return read_export(version, providers);
+    }
+    for agent in agents::all() {
+        let found = read_agent_config(agent, values, format);
+        if !found.is_empty() {
+            log::debug!("the source is a config of {}", agent.id);
+            return Ok(found
+                .into_iter()
+                .map(|raw| SourceEntry::for_agent(agent, raw))
+                .collect());
         }
     }
-    Ok(contents)
+    Ok(Vec::new())
+}
+
+fn read_export(version: u64, providers: &Map<String, Value>) -> Result<Vec<SourceEntry>> {
+    ensure!(
+        version == EXPORT_VERSION,
+        "This export is from a newer ccs (format version {version}). Upgrade ccs."
+    );
+    let mut entries = Vec::new();
+    for (name, table) in providers {
+        entries.push(SourceEntry {
+            name: Some(name.clone()),
+            content: Content::Exported {
+                name: name.clone(),
+                table: table.clone(),
+            },
+        });
+    }
+    Ok(entries)
+}
+
+fn read_agent_config(agent: &Agent, values: &Value, format: Format) -> Vec<RawProvider> {
+    let Some(importer) = agent.importer else {
+        return Vec::new();
+    };
+    if let Some(raw) = importer.in_tutorial(values) {
+        return vec![raw];
+    }
+    // Every kind of JSON is parsed as JSON5 here.
+    let agent_format = match agent.format {
+        Format::Json | Format::JsonComments => Format::Json5,
+        other => other,
+    };
+    if agent_format != format {
+        return Vec::new();
+    }
+    importer.in_config(values, &Value::Null)
+}
+
+fn read_variables(variables: &Value) -> Result<Vec<SourceEntry>> {
+    for (name, value) in tree::fields(variables) {
+        // The parser removes quotes only if they are closed.
+        let has_open_quote = value
+            .as_str()
+            .is_some_and(|text| text.starts_with(['"', '\'']));
+        ensure!(
+            !has_open_quote,
+            "The value of {name} has no closing quote. The text may be incomplete."
+        );
+    }
+    let mut entries = Vec::new();
+    for agent in agents::all() {
+        let Some(importer) = agent.importer else {
+            continue;
+        };
+        for raw in importer.in_shell_variables(variables) {
+            entries.push(SourceEntry::for_agent(agent, raw));
+        }
+    }
+    for protocol in SHARED_PROTOCOLS {
+        entries.extend(read_sdk_variables(protocol, variables));
+    }
+    Ok(entries)
+}
+
+fn read_sdk_variables(protocol: Protocol, variables: &Value) -> Option<SourceEntry> {
+    let names = protocol.variables();
+    let mut raw = RawProvider::default();
+    raw.fill(Field::BaseUrl, variables[names.base_url].clone());
+    raw.fill(Field::Model, variables[names.model].clone());
+    raw.fill(Field::Protocol, protocol);
+    raw.fill_key(tree::text(variables, names.key), variables);
+    if !raw.has_url() {
+        return None;
+    }
+    Some(SourceEntry {
+        name: Some(names.base_url.into()),
+        content: Content::Gateway { agent: None, raw },
+    })
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_format_is_detected_from_the_content() {
+        for (text, format) in [
+            ("{ \"env\": {} }", Format::Json5),
+            ("// A comment\n{}", Format::Json5),
+            ("model = \"m\"\n[providers.work]", Format::Toml),
+            ("# A comment\nmodel:\n  default: m", Format::Yaml),
+            ("---\nmodel: m", Format::Yaml),
+            ("export A=b", Format::Dotenv),
+        ] {
+            assert_eq!(format_from_content(text), format, "{text}");
+        }
+    }
+
+    #[test]
+    fn a_shell_test_is_not_a_toml_table() {
+        let script = "[ -f ~/.env ] && . ~/.env\n[[ -n $A ]]\nexport A=b";
+        assert_eq!(format_from_content(script), Format::Dotenv);
+    }
+
+    #[test]
+    fn only_a_known_extension_decides_the_format() {
+        assert_eq!(
+            format_from_extension(Path::new("a.yml")),
+            Some(Format::Yaml)
+        );
+        assert_eq!(format_from_extension(Path::new("a.txt")), None);
+    }
+
+    #[test]
+    fn sdk_variables_give_a_gateway_for_no_particular_agent() {
+        let script = "export OPENAI_BASE_URL=https://gw.example/v1\nexport OPENAI_API_KEY=k1";
+        let entries = read(script, None).unwrap();
+        let [
+            SourceEntry {
+                content: Content::Gateway { agent: None, raw },
+                ..
+            },
+        ] = &entries[..]
+        else {
+            panic!("expected one gateway with no agent");
+        };
+        assert_eq!(raw.get(Field::BaseUrl), Some("https://gw.example/v1"));
+        assert_eq!(raw.get(Field::Protocol), Some("openai-chat"));
+        assert_eq!(raw.key.as_deref(), Some("k1"));
+    }
+
+    #[test]
+    fn a_text_with_no_gateway_is_refused() {
+        assert!(read("export PATH=/bin", None).is_err());
+    }
 }

@@ -1,4 +1,4 @@
-//! Running an agent to its end or to a limit, and leaving none of its processes behind.
+//! Running an agent until it exits or reaches a limit, and leaving none of its processes behind.
 
 use std::{
     fs::File,
@@ -10,94 +10,180 @@ use std::{
 
 use anyhow::{Context, Result};
 
-use crate::{files, interrupt, processes};
+use crate::sys::{files, interrupt::InterruptGuard, processes};
 
-const MARKER: &str = "CCS_SUPERVISED";
-const MOST_OUTPUT: u64 = 64 * 1024;
+/// Every descendant inherits this variable, which identifies it even after it detaches itself.
+const MARKER_VARIABLE: &str = "CCS_SUPERVISED";
+const MAX_OUTPUT_BYTES: u64 = 64 * 1024;
+const POLL_INTERVAL: Duration = Duration::from_millis(15);
+/// A process that a signal ended has no exit code, so it is reported with this one.
+const ENDED_BY_SIGNAL: i32 = -1;
 
-#[derive(Clone, Copy, PartialEq)]
+const ANSWER_WORDS: [&str; 2] = ["ok", "okay"];
+/// With one of these, "ok" is part of an error, of "HTTP 200 OK" or of the prompt itself.
+const NOT_ANSWER_WORDS: [&str; 5] = ["http", "error", "failed", "200", "reply"];
+const ERROR_WORDS: [&str; 4] = ["error", "fail", "invalid", "exceed"];
+
+#[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Ending {
+    /// The process exited by itself, with this code.
     Exited(i32),
+    /// ccs stopped the process.
     CutOff,
 }
 
-pub struct Ran {
+pub struct FinishedRun {
     pub ending: Ending,
     pub ended_at: Instant,
+    /// The end of the output, without colours.
     pub stdout: String,
     pub stderr: String,
 }
 
-/// Runs `command` until it exits, or until `enough` says so, given the time since its start.
-pub fn supervise(mut command: Command, mut enough: impl FnMut(Duration) -> bool) -> Result<Ran> {
-    let interruption = interrupt::Held::new();
-    interruption.check()?;
-    // Files, since a pipe would stay open as long as any grandchild does.
-    let (stdout, stderr) = (tempfile::tempfile()?, tempfile::tempfile()?);
-    let mark = files::nonce();
-    command.env(MARKER, &mark).stdin(Stdio::null()).stdout(stdout.try_clone()?).stderr(stderr.try_clone()?);
+/// Runs `command` until it exits, or until `should_stop` returns true.
+/// `should_stop` is given the time since the start.
+pub fn supervise(
+    mut command: Command,
+    mut should_stop: impl FnMut(Duration) -> bool,
+) -> Result<FinishedRun> {
+    let interrupt = InterruptGuard::install();
+    interrupt.check()?;
+
+    // The output goes to files, because a pipe stays open as long as any descendant is alive.
+    let stdout = tempfile::tempfile()?;
+    let stderr = tempfile::tempfile()?;
+    let run_id = files::unique_id();
+    command
+        .env(MARKER_VARIABLE, &run_id)
+        .stdin(Stdio::null())
+        .stdout(stdout.try_clone()?)
+        .stderr(stderr.try_clone()?);
     #[cfg(unix)]
     std::os::unix::process::CommandExt::process_group(&mut command, 0);
-    let started = Instant::now();
-    let mut child =
-        command.spawn().with_context(|| format!("cannot start {}", command.get_program().display()))?;
+
+    let started_at = Instant::now();
+    let mut child = command
+        .spawn()
+        .with_context(|| format!("Cannot start {}", command.get_program().display()))?;
     let ending = loop {
-        match child.try_wait()? {
-            Some(status) => break Ending::Exited(status.code().unwrap_or(-1)),
-            None if interruption.check().is_err() || enough(started.elapsed()) => break Ending::CutOff,
-            None => thread::sleep(Duration::from_millis(15)),
+        if let Some(status) = child.try_wait()? {
+            break Ending::Exited(status.code().unwrap_or(ENDED_BY_SIGNAL));
         }
+        if interrupt.check().is_err() || should_stop(started_at.elapsed()) {
+            break Ending::CutOff;
+        }
+        thread::sleep(POLL_INTERVAL);
     };
     let ended_at = Instant::now();
-    // Once a process has been waited for, its id may be another's.
-    processes::end_tree((ending == Ending::CutOff).then(|| child.id()), Some(&format!("{MARKER}={mark}")));
+
+    let running_child = match ending {
+        // The id of a process that has exited may already belong to another process.
+        Ending::Exited(_) => None,
+        Ending::CutOff => Some(child.id()),
+    };
+    processes::end_tree(running_child, Some(&format!("{MARKER_VARIABLE}={run_id}")));
     child.wait()?;
-    interruption.check()?;
-    Ok(Ran { ending, ended_at, stdout: tail(stdout)?, stderr: tail(stderr)? })
+    interrupt.check()?;
+
+    Ok(FinishedRun {
+        ending,
+        ended_at,
+        stdout: read_end(stdout)?,
+        stderr: read_end(stderr)?,
+    })
 }
 
-fn tail(mut file: File) -> Result<String> {
-    file.seek(SeekFrom::Start(file.metadata()?.len().saturating_sub(MOST_OUTPUT)))?;
+fn read_end(mut file: File) -> Result<String> {
+    let start = file.metadata()?.len().saturating_sub(MAX_OUTPUT_BYTES);
+    file.seek(SeekFrom::Start(start))?;
     let mut bytes = Vec::new();
     file.read_to_end(&mut bytes)?;
-    Ok(console::strip_ansi_codes(&String::from_utf8_lossy(&bytes)).into())
+    let text = String::from_utf8_lossy(&bytes);
+    Ok(console::strip_ansi_codes(&text).into())
 }
 
-/// Whether a line answers "reply ok", as opposed to being an error that is printed as an answer.
-fn is_answer(line: &str) -> bool {
-    let words: Vec<_> = line
-        .split(|c: char| !c.is_alphanumeric())
-        .filter(|word| !word.is_empty())
-        .map(str::to_lowercase)
-        .collect();
-    let has = |wanted: &[&str]| words.iter().any(|word| wanted.contains(&word.as_str()));
-    has(&["ok", "okay"]) && !has(&["http", "error", "failed", "200", "reply"]) && !is_log(line)
-}
-
-/// A line such as `[agent/embedded] …`, or one of a stack trace.
-fn is_log(line: &str) -> bool {
-    line.starts_with("at ")
-        || line
-            .strip_prefix('[')
-            .and_then(|rest| rest.split_once("] "))
-            .is_some_and(|(tag, _)| tag == tag.to_lowercase())
-}
-
-impl Ran {
+impl FinishedRun {
+    /// Whether the agent answered the test prompt. Some agents print an error as their answer.
     pub fn said_ok(&self) -> bool {
         self.stdout.lines().any(is_answer)
     }
 
-    /// What a user would take for its conclusion.
-    pub fn last_words(&self) -> Option<String> {
-        fn lines(text: &str) -> impl Iterator<Item = &str> {
-            text.lines().rev().map(str::trim).filter(|line| line.contains(char::is_alphanumeric))
+    /// The line that a user would take as the agent's result.
+    pub fn last_message(&self) -> Option<String> {
+        if let Some(answer) = lines_from_end(&self.stdout).find(|line| !is_log(line)) {
+            return Some(answer.into());
         }
-        let complains = |line: &&str| {
-            ["error", "fail", "invalid", "exceed"].iter().any(|word| line.to_lowercase().contains(word))
-        };
-        let own_words = |text| lines(text).filter(|line| !is_log(line));
-        let complaint = own_words(&self.stderr).find(complains);
-        own_words(&self.stdout).next().or(complaint).or(lines(&self.stderr).next()).map(Into::into)
+        let is_error = |line: &&str| mentions_error(line) && !is_log(line);
+        if let Some(error) = lines_from_end(&self.stderr).find(is_error) {
+            return Some(error.into());
+        }
+        lines_from_end(&self.stderr).next().map(String::from)
+    }
+}
+
+/// The lines that have a letter or a digit, the last one first.
+fn lines_from_end(text: &str) -> impl Iterator<Item = &str> {
+    text.lines()
+        .rev()
+        .map(str::trim)
+        .filter(|line| line.contains(char::is_alphanumeric))
+}
+
+fn is_answer(line: &str) -> bool {
+    let lower_case = line.to_lowercase();
+    let words: Vec<&str> = lower_case.split(|c: char| !c.is_alphanumeric()).collect();
+    let has_any = |wanted: &[&str]| words.iter().any(|word| wanted.contains(word));
+    has_any(&ANSWER_WORDS) && !has_any(&NOT_ANSWER_WORDS) && !is_log(line)
+}
+
+fn mentions_error(line: &str) -> bool {
+    let lower_case = line.to_lowercase();
+    ERROR_WORDS.iter().any(|word| lower_case.contains(word))
+}
+
+/// Whether the line is part of a stack trace, or starts with a tag such as `[agent/embedded]`.
+fn is_log(line: &str) -> bool {
+    if line.starts_with("at ") {
+        return true;
+    }
+    let Some(rest) = line.strip_prefix('[') else {
+        return false;
+    };
+    rest.split_once("] ")
+        .is_some_and(|(tag, _)| tag == tag.to_lowercase())
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn finished(stdout: &str, stderr: &str) -> FinishedRun {
+        FinishedRun {
+            ending: Ending::Exited(0),
+            ended_at: Instant::now(),
+            stdout: stdout.into(),
+            stderr: stderr.into(),
+        }
+    }
+
+    #[test]
+    fn ok_counts_only_as_an_answer() {
+        assert!(finished("Starting\nOK.\n", "").said_ok());
+        for output in ["HTTP 200 OK", "> reply ok", "[plugins] ok", "token"] {
+            assert!(!finished(output, "ok").said_ok(), "{output}");
+        }
+    }
+
+    #[test]
+    fn the_last_message_skips_logs_and_empty_lines() {
+        let run = finished("first\nlast\n[agent/embedded] done\n---\n", "Error: x");
+        assert_eq!(run.last_message().unwrap(), "last");
+    }
+
+    #[test]
+    fn without_an_answer_the_last_message_is_the_error() {
+        let run = finished("", "Invalid key\n  at fail (main.js)\nBye\n");
+        assert_eq!(run.last_message().unwrap(), "Invalid key");
+        assert_eq!(finished("", "Hi\nBye\n").last_message().unwrap(), "Bye");
     }
 }

@@ -1,36 +1,44 @@
-//! From a provider's URL to what an agent is given and what it will request.
+//! From a provider's URL to the URL that an agent is given, and the one that it will request.
+//!
+//! Vendors show the same gateway with or without `/v1`, a final slash or the whole route. Client
+//! libraries disagree about which of these parts they add themselves.
 
 use std::collections::BTreeMap;
 
-use anyhow::{Context, Result, anyhow, ensure};
-use url::{Host, Url};
+use anyhow::{Context, Result};
 
-use super::{Auth, KeyHeader, Protocol, Settings};
+use super::{Settings, check_url};
+use crate::{
+    sys::urls,
+    wire::{Auth, KeyHeader, Protocol},
+};
 
-/// Which base URL a client library expects on the Anthropic and Gemini protocols.
+/// The form of base URL that a client expects on the Anthropic and Gemini protocols.
+/// OpenAI clients always expect the version.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Base {
-    /// It appends the version itself.
-    Root,
-    /// It appends the route alone, as every OpenAI client does.
-    Versioned,
+pub enum UrlStyle {
+    /// The client adds `/v1` or `/v1beta` itself.
+    WithoutVersion,
+    /// The client adds only the route.
+    WithVersion,
 }
 
+/// Where a gateway serves one protocol.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Endpoint {
     pub protocol: Protocol,
-    /// What the agent is given.
-    pub base: String,
-    /// What routes such as `/messages` and `/models` hang from.
-    pub api: String,
-    /// The gateway's address without `/v1` or a route.
-    pub root: String,
+    /// What the agent is given. It equals one of the next two, or ends in another version.
+    pub base_url: String,
+    /// What routes are added to, such as `https://gateway.example/api/v1`.
+    pub api_url: String,
+    /// The same without `/v1` or `/v1beta`, such as `https://gateway.example/api`.
+    pub root_url: String,
     pub auth: Auth,
 }
 
-/// One request as an agent would make it.
+/// A request for one model, as an agent would make it.
 #[derive(Clone, Debug, PartialEq, Eq)]
-pub struct Call {
+pub struct ModelRequest {
     pub endpoint: Endpoint,
     pub model: String,
     pub key_headers: Vec<KeyHeader>,
@@ -38,166 +46,129 @@ pub struct Call {
 }
 
 impl Endpoint {
-    pub fn new(settings: &Settings, protocol: Protocol, style: Base) -> Result<Self> {
-        let sibling = match protocol {
-            Protocol::OpenAiChat => Protocol::OpenAiResponses,
-            Protocol::OpenAiResponses => Protocol::OpenAiChat,
-            other => other,
-        };
-        let explicit = settings.urls.get(&protocol).or(settings.urls.get(&sibling));
-        let given = explicit.or(settings.base_url.as_ref()).with_context(|| {
-            format!("there is no URL for the {protocol} protocol; set `base_url` or `urls.{protocol}`")
-        })?;
+    pub fn new(settings: &Settings, protocol: Protocol, style: UrlStyle) -> Result<Self> {
+        let protocol_url = url_for_protocol(settings, protocol);
+        let given = protocol_url
+            .or(settings.base_url.as_deref())
+            .with_context(|| {
+                format!(
+                    "There is no URL for the {protocol} protocol. \
+                     Set `base_url` or `urls.{protocol}`."
+                )
+            })?;
         let url = check_url(given)?;
-        let (path, route) = split_route(url.path());
-        let host = url.origin().ascii_serialization();
-        let unversioned = path.strip_suffix("/v1").or(path.strip_suffix("/v1beta")).unwrap_or(path);
-        let root = format!("{host}{unversioned}");
-
-        let (base, api) = match (protocol, style) {
-            (Protocol::OpenAiChat | Protocol::OpenAiResponses, _) => {
-                let spelt_out = matches!(route, "/chat/completions" | "/responses");
-                let complete = explicit.is_some() || spelt_out || path.split('/').any(is_version);
-                let api = format!("{host}{path}{}", if complete { "" } else { "/v1" });
-                (api.clone(), api)
-            }
-            (_, Base::Versioned) if unversioned.rsplit('/').next().is_some_and(is_version) => {
-                (root.clone(), root.clone())
-            }
-            (_, style) => {
-                let api = format!("{root}/{}", if protocol == Protocol::Gemini { "v1beta" } else { "v1" });
-                (if style == Base::Root { root.clone() } else { api.clone() }, api)
-            }
+        let origin = url.origin().ascii_serialization();
+        let whole_path = url.path().trim_end_matches('/');
+        let (path, had_openai_route) = match Protocol::split_route(whole_path) {
+            Some((routed, path)) => (path, routed.is_openai()),
+            None => (whole_path, false),
         };
-        let usual = if url.host_str() == Some("api.anthropic.com") { Auth::ApiKey } else { Auth::Bearer };
-        Ok(Self { protocol, base, api, root, auth: settings.auth.unwrap_or(usual) })
+        let root_path = path
+            .strip_suffix("/v1")
+            .or(path.strip_suffix("/v1beta"))
+            .unwrap_or(path);
+        let root_url = format!("{origin}{root_path}");
+
+        let api_url = if protocol.is_openai() {
+            let is_complete =
+                protocol_url.is_some() || had_openai_route || path.split('/').any(is_version);
+            let version = if is_complete { "" } else { "/v1" };
+            format!("{origin}{path}{version}")
+        } else if style == UrlStyle::WithVersion && ends_in_version(root_path) {
+            root_url.clone()
+        } else if protocol == Protocol::Gemini {
+            format!("{root_url}/v1beta")
+        } else {
+            format!("{root_url}/v1")
+        };
+        let base_url = if protocol.is_openai() || style == UrlStyle::WithVersion {
+            api_url.clone()
+        } else {
+            root_url.clone()
+        };
+        let default_auth = if url.host_str() == Some("api.anthropic.com") {
+            Auth::ApiKey
+        } else {
+            Auth::Bearer
+        };
+        Ok(Self {
+            protocol,
+            base_url,
+            api_url,
+            root_url,
+            auth: settings.auth.unwrap_or(default_auth),
+        })
     }
 
     pub fn origin(&self) -> String {
-        origin(&self.base).unwrap_or_default()
+        urls::origin(&self.base_url).unwrap_or_default()
     }
 
-    /// Its address without any version, for comparing gateways.
-    pub fn gateway(&self) -> &str {
-        self.root
-            .rsplit_once('/')
-            .filter(|(rest, last)| is_version(last) && !rest.ends_with('/'))
-            .map_or(&self.root, |(rest, _)| rest)
-    }
-
-    /// Where a streamed prompt for `model` goes.
-    pub fn url(&self, model: &str) -> String {
-        let api = &self.api;
-        match self.protocol {
-            Protocol::Anthropic => format!("{api}/messages"),
-            Protocol::OpenAiChat => format!("{api}/chat/completions"),
-            Protocol::OpenAiResponses => format!("{api}/responses"),
-            Protocol::Gemini => {
-                let model = model.strip_prefix("models/").unwrap_or(model);
-                format!("{api}/models/{model}:streamGenerateContent?alt=sse")
-            }
+    /// The gateway's address without any version, for telling whether two agents share a gateway.
+    pub fn gateway_url(&self) -> &str {
+        match self.root_url.rsplit_once('/') {
+            // After `//` comes the host, which may be named like a version.
+            Some((before, last)) if is_version(last) && !before.ends_with('/') => before,
+            _ => &self.root_url,
         }
     }
 
-    /// The request of a client that does just what the protocol and `auth` ask.
-    pub fn call(&self, model: &str, headers: &BTreeMap<String, String>) -> Call {
-        let key_header = match (self.protocol, self.auth) {
-            (Protocol::Anthropic, Auth::ApiKey) => KeyHeader::ApiKey,
-            (Protocol::Gemini, _) => KeyHeader::Google,
-            _ => KeyHeader::Bearer,
-        };
-        Call {
+    /// Whether this is the Anthropic protocol with the key in the header that `auth` names.
+    pub fn is_anthropic_with(&self, auth: Auth) -> bool {
+        self.protocol == Protocol::Anthropic && self.auth == auth
+    }
+
+    /// The request of a client that does only what the protocol asks.
+    pub fn request(&self, model: &str, headers: &BTreeMap<String, String>) -> ModelRequest {
+        ModelRequest {
             endpoint: self.clone(),
             model: model.into(),
-            key_headers: vec![key_header],
+            key_headers: vec![self.protocol.key_header(self.auth)],
             headers: headers.clone(),
         }
     }
 }
 
-impl Call {
+impl ModelRequest {
+    /// Where a streamed prompt goes.
     pub fn url(&self) -> String {
-        self.endpoint.url(&self.model)
+        self.endpoint.api_url.clone() + &self.endpoint.protocol.route(&self.model)
     }
 }
 
-fn split_route(path: &str) -> (&str, &'static str) {
-    let path = path.trim_end_matches('/');
-    for route in ["/chat/completions", "/responses", "/messages"] {
-        if let Some(rest) = path.strip_suffix(route) {
-            return (rest, route);
-        }
-    }
-    match path.split_once("/models/") {
-        Some((rest, call)) if call.ends_with("enerateContent") => (rest, "/models"),
-        _ => (path, ""),
-    }
-}
-
-fn is_version(segment: &str) -> bool {
-    let Some(rest) = segment.strip_prefix('v') else { return false };
-    let suffix = rest.trim_start_matches(|c: char| c.is_ascii_digit() || c == '.');
-    suffix.len() < rest.len()
-        && (suffix.is_empty() || suffix.starts_with("beta") || suffix.starts_with("alpha"))
-}
-
-/// Errors never quote the URL: what is wrong with it may be a key inside.
-pub fn check_url(text: &str) -> Result<Url> {
-    const EXAMPLE: &str = "write it like https://gateway.example/api";
-    ensure!(!text.contains(|c: char| c.is_whitespace() || c.is_control()), "a URL has no spaces; {EXAMPLE}");
-    let url = Url::parse(text).map_err(|cause| anyhow!("not a URL ({cause}); {EXAMPLE}"))?;
-    ensure!(
-        matches!(url.scheme(), "http" | "https") && text.contains("://"),
-        "not an http or https URL; {EXAMPLE}"
-    );
-    ensure!(
-        url.username().is_empty() && url.password().is_none(),
-        "a URL is stored in the clear, so it cannot hold a user or password; give the key separately"
-    );
-    ensure!(
-        url.query().is_none() && url.fragment().is_none(),
-        "agents append their route to the URL, so it cannot have a `?` or `#` part"
-    );
-    Ok(url)
-}
-
-/// Scheme, host and port: the unit that a key is entrusted to.
-pub fn origin(url: &str) -> Option<String> {
-    let origin = Url::parse(url.trim()).ok()?.origin();
-    origin.is_tuple().then(|| origin.ascii_serialization())
-}
-
-pub fn is_loopback(url: &Url) -> bool {
-    match url.host() {
-        Some(Host::Domain(name)) => name == "localhost" || name.ends_with(".localhost"),
-        Some(Host::Ipv4(address)) => address.is_loopback(),
-        Some(Host::Ipv6(address)) => address.to_canonical().is_loopback(),
-        None => false,
-    }
-}
-
-/// Whether a key sent to `url` would cross the internet unencrypted.
-pub fn is_public_http(url: &Url) -> bool {
-    let private = match url.host() {
-        Some(Host::Domain(name)) => {
-            !name.contains('.')
-                || [".local", ".lan", ".internal", ".home.arpa"].iter().any(|end| name.ends_with(end))
-        }
-        Some(Host::Ipv4(address)) => {
-            let shared = matches!(address.octets(), [100, 64..=127, ..]);
-            address.is_private() || address.is_link_local() || shared
-        }
-        Some(Host::Ipv6(address)) => address.is_unique_local() || address.is_unicast_link_local(),
-        None => false,
+/// The entry of `urls.*` for a protocol. Either OpenAI URL serves both OpenAI protocols.
+fn url_for_protocol(settings: &Settings, protocol: Protocol) -> Option<&str> {
+    let alternative = match protocol {
+        Protocol::OpenAiChat => Protocol::OpenAiResponses,
+        Protocol::OpenAiResponses => Protocol::OpenAiChat,
+        Protocol::Anthropic | Protocol::Gemini => protocol,
     };
-    url.scheme() == "http" && !private && !is_loopback(url)
+    let url = settings
+        .urls
+        .get(&protocol)
+        .or(settings.urls.get(&alternative))?;
+    Some(url)
+}
+
+fn ends_in_version(path: &str) -> bool {
+    path.rsplit('/').next().is_some_and(is_version)
+}
+
+/// Whether a part of a path is like `v4`, `v1.5` or `v1beta`.
+fn is_version(segment: &str) -> bool {
+    let Some(rest) = segment.strip_prefix('v') else {
+        return false;
+    };
+    let suffix = rest.trim_start_matches(|c: char| c.is_ascii_digit() || c == '.');
+    let has_number = suffix.len() < rest.len();
+    has_number && (suffix.is_empty() || suffix.starts_with("beta") || suffix.starts_with("alpha"))
 }
 
 #[cfg(test)]
 mod tests {
-    use super::*;
+    use super::{UrlStyle::*, *};
 
-    fn endpoint(field: &str, url: &str, protocol: Protocol, style: Base) -> Endpoint {
+    fn endpoint(field: &str, url: &str, protocol: Protocol, style: UrlStyle) -> Endpoint {
         let mut settings = Settings::default();
         settings.set(field, url).unwrap();
         Endpoint::new(&settings, protocol, style).unwrap()
@@ -205,44 +176,53 @@ mod tests {
 
     #[test]
     fn every_way_to_write_one_gateway_gives_the_same_requests() {
-        for tail in ["", "/", "/v1", "/v1/", "/v1/messages", "/v1/chat/completions", "/v1/responses/"] {
-            let at = |protocol, style| {
-                endpoint("base_url", &format!("https://g.example/api{tail}"), protocol, style)
-            };
-            assert_eq!(at(Protocol::Anthropic, Base::Root).base, "https://g.example/api");
-            assert_eq!(at(Protocol::Anthropic, Base::Versioned).base, "https://g.example/api/v1");
-            assert_eq!(at(Protocol::Anthropic, Base::Root).url("m"), "https://g.example/api/v1/messages");
-            assert_eq!(
-                at(Protocol::OpenAiChat, Base::Root).url("m"),
-                "https://g.example/api/v1/chat/completions"
-            );
-            assert_eq!(at(Protocol::Gemini, Base::Versioned).base, "https://g.example/api/v1beta");
+        let expected = [
+            (Protocol::Anthropic, WithoutVersion, "", "/v1/messages"),
+            (Protocol::Anthropic, WithVersion, "/v1", "/v1/messages"),
+            (
+                Protocol::OpenAiChat,
+                WithoutVersion,
+                "/v1",
+                "/v1/chat/completions",
+            ),
+            (
+                Protocol::Gemini,
+                WithVersion,
+                "/v1beta",
+                "/v1beta/models/m:streamGenerateContent?alt=sse",
+            ),
+        ];
+        let root = "https://g.example/api";
+        for tail in ["", "/", "/v1", "/v1/", "/v1/messages", "/v1/responses/"] {
+            for (protocol, style, base, request) in expected {
+                let endpoint = endpoint("base_url", &format!("{root}{tail}"), protocol, style);
+                assert_eq!(endpoint.base_url, format!("{root}{base}"), "{tail}");
+                let url = endpoint.request("m", &BTreeMap::new()).url();
+                assert_eq!(url, format!("{root}{request}"), "{tail}");
+            }
         }
     }
 
     #[test]
-    fn v1_is_not_added_to_another_version_or_an_explicit_url() {
-        let chat = |field, url| endpoint(field, url, Protocol::OpenAiChat, Base::Root).base;
-        assert_eq!(chat("base_url", "https://g.example/paas/v4"), "https://g.example/paas/v4");
-        assert_eq!(chat("base_url", "https://g.example/v1beta/openai/"), "https://g.example/v1beta/openai");
-        assert_eq!(chat("base_url", "https://g.example/llm/chat/completions"), "https://g.example/llm");
-        assert_eq!(chat("urls.openai-chat", "https://g.example/llm"), "https://g.example/llm");
-        assert_eq!(chat("base_url", "https://g.example/vendor"), "https://g.example/vendor/v1");
+    fn an_openai_url_gets_v1_only_if_it_is_incomplete() {
+        for (field, given, expected) in [
+            ("base_url", "/paas/v4", "/paas/v4"),
+            ("base_url", "/v1beta/openai/", "/v1beta/openai"),
+            ("base_url", "/llm/chat/completions", "/llm"),
+            ("urls.openai-chat", "/llm", "/llm"),
+            ("urls.openai-responses", "/llm", "/llm"),
+            ("base_url", "/vendor", "/vendor/v1"),
+        ] {
+            let url = format!("https://g.example{given}");
+            let endpoint = endpoint(field, &url, Protocol::OpenAiChat, WithoutVersion);
+            assert_eq!(endpoint.base_url, format!("https://g.example{expected}"));
+        }
     }
 
     #[test]
     fn only_anthropic_itself_defaults_to_its_own_header() {
-        let auth = |url| endpoint("base_url", url, Protocol::Anthropic, Base::Root).auth;
+        let auth = |url| endpoint("base_url", url, Protocol::Anthropic, WithoutVersion).auth;
         assert_eq!(auth("https://api.anthropic.com"), Auth::ApiKey);
         assert_eq!(auth("https://api.anthropic.com.example"), Auth::Bearer);
-    }
-
-    #[test]
-    fn plain_http_is_public_only_beyond_the_local_network() {
-        let public = |url| is_public_http(&check_url(url).unwrap());
-        assert!(
-            public("http://g.example") && public("http://127.0.0.1.example") && public("http://203.0.113.9")
-        );
-        assert!(!public("http://[::1]:1") && !public("http://192.168.1.4") && !public("https://g.example"));
     }
 }

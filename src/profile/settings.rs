@@ -1,245 +1,293 @@
-//! The fields of a provider or profile, and the one place where their values are checked.
+//! Setting, listing and inheriting fields by name.
 
-use std::collections::BTreeMap;
+use std::fmt;
 
 use anyhow::{Context, Result, bail, ensure};
 use serde_json::Value;
 
-use super::{Auth, Protocol, check_url};
-use crate::{secret::mask, text};
+use super::{Field, Settings};
+use crate::{
+    sys::{mask, text},
+    wire::Protocol,
+};
 
-/// Every field. One that ends in a dot takes a name after it.
-pub const FIELDS: [&str; 21] = [
-    "base_url",
-    "urls.anthropic",
-    "urls.openai-chat",
-    "urls.openai-responses",
-    "urls.gemini",
-    "protocol",
-    "auth",
-    "model",
-    "small_model",
-    "fallback_model",
-    "timeout",
-    "max_retries",
-    "max_turns",
-    "context_window",
-    "session_dir",
-    "headers.",
-    "env.",
-    "key_env",
-    "key_command",
-    "no_key",
-    "allow_http",
-];
+/// A shorter timeout, in seconds, also stops requests that are working.
+pub const MIN_SAFE_TIMEOUT: u32 = 30;
 
-/// The fields that say where a provider's one key is. A profile cannot have its own.
-pub const KEY_FIELDS: [&str; 3] = ["key_env", "key_command", "no_key"];
+/// One value that is set, such as `timeout = 60` or `headers.X-Title = "ccs"`.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Setting {
+    pub field: Field,
+    /// The name within the field, if the field is a table.
+    pub entry: Option<String>,
+    pub value: Value,
+}
 
-#[derive(Clone, Debug, Default, PartialEq, Eq)]
-pub struct Settings {
-    pub base_url: Option<String>,
-    pub urls: BTreeMap<Protocol, String>,
-    pub protocol: Option<Protocol>,
-    pub auth: Option<Auth>,
-    pub model: Option<String>,
-    pub small_model: Option<String>,
-    pub fallback_model: Option<String>,
-    pub timeout: Option<u32>,
-    pub max_retries: Option<u32>,
-    pub max_turns: Option<u32>,
-    pub context_window: Option<u32>,
-    pub session_dir: Option<String>,
-    pub headers: BTreeMap<String, String>,
-    pub env: BTreeMap<String, String>,
-    pub key_env: Option<String>,
-    pub key_command: Option<String>,
-    pub no_key: Option<bool>,
-    pub allow_http: Option<bool>,
+/// Where a provider's key comes from.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum KeySource<'a> {
+    /// ccs keeps it, in the keyring or the key file.
+    Stored,
+    Variable(&'a str),
+    Command(&'a str),
+    /// The gateway needs no key.
+    NoKey,
+}
+
+/// What a model is used for.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Role {
+    Main,
+    Small,
+    Fallback,
+}
+
+impl Role {
+    pub const ALL: [Self; 3] = [Self::Main, Self::Small, Self::Fallback];
+
+    pub fn field(self) -> Field {
+        match self {
+            Self::Main => Field::Model,
+            Self::Small => Field::SmallModel,
+            Self::Fallback => Field::FallbackModel,
+        }
+    }
+}
+
+impl Field {
+    /// Splits a name such as `headers.X-Title` into its field and its entry.
+    /// The entry is empty if the field is not a table.
+    pub fn parse(name: &str) -> Option<(Self, &str)> {
+        let (head, entry) = match name.split_once('.') {
+            Some((head, entry)) => (head, Some(entry)),
+            None => (name, None),
+        };
+        let field = Self::from_name(head)?;
+        if field.is_table() != entry.is_some() {
+            return None;
+        }
+        Some((field, entry.unwrap_or_default()))
+    }
+
+    pub fn from_name(name: &str) -> Option<Self> {
+        Self::ALL.iter().copied().find(|field| field.name() == name)
+    }
+
+    /// What a user can type. A name that ends in a dot is followed by the entry's name.
+    pub fn spellings() -> Vec<String> {
+        let mut spellings = Vec::new();
+        for &field in Self::ALL {
+            if field == Self::Urls {
+                spellings.extend(Protocol::ALL.map(|protocol| format!("urls.{protocol}")));
+            } else if field.is_table() {
+                spellings.push(format!("{field}."));
+            } else {
+                spellings.push(field.name().into());
+            }
+        }
+        spellings
+    }
+}
+
+impl fmt::Display for Field {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        f.write_str(self.name())
+    }
+}
+
+impl Setting {
+    /// The name that `ccs set` takes.
+    pub fn name(&self) -> String {
+        match &self.entry {
+            Some(entry) => format!("{}.{entry}", self.field),
+            None => self.field.name().into(),
+        }
+    }
+}
+
+impl KeySource<'_> {
+    /// The field that chooses this source. A stored key needs none.
+    pub fn field(self) -> Option<Field> {
+        match self {
+            Self::Stored => None,
+            Self::Variable(_) => Some(Field::KeyEnv),
+            Self::Command(_) => Some(Field::KeyCommand),
+            Self::NoKey => Some(Field::NoKey),
+        }
+    }
 }
 
 impl Settings {
-    /// Sets one field from its text, or clears it when that is empty.
-    /// Errors never quote the value, which may be a key in the wrong place.
-    pub fn set(&mut self, field: &str, value: &str) -> Result<()> {
-        let value = Some(value.trim()).filter(|value| !value.is_empty());
-        self.assign(field, value).with_context(|| format!("field `{}`", mask::text(field)))
+    /// Sets the field called `name` from the user's text. Empty text clears the field.
+    pub fn set(&mut self, name: &str, text: &str) -> Result<()> {
+        self.check_and_assign(name, text.trim())
+            .with_context(|| format!("field `{}`", mask::text(name)))
     }
 
-    fn assign(&mut self, field: &str, value: Option<&str>) -> Result<()> {
+    fn check_and_assign(&mut self, name: &str, text: &str) -> Result<()> {
         ensure!(
-            !value.is_some_and(|v| v.contains(char::is_control)),
-            "a value cannot hold control characters"
+            !text.contains(char::is_control),
+            "A value cannot contain control characters."
         );
-        let number = |least: u32, most: u32| {
-            let parse = |value: &str| value.parse().ok().filter(|number| (least..=most).contains(number));
-            value
-                .map(|v| parse(v).with_context(|| format!("expected a whole number from {least} to {most}")))
-                .transpose()
+        let Some((field, entry)) = Field::parse(name) else {
+            ensure!(
+                !mask::is_credential_name(name),
+                "A key is not a field. Store it with `ccs key set`."
+            );
+            let spellings = Field::spellings();
+            let known = spellings.iter().map(String::as_str);
+            let advice = text::suggest(name, known, "Run `ccs set --help` to list the fields.");
+            bail!("There is no such field. {advice}");
         };
-        let flag = || value.map(|v| v.parse().ok().context("expected true or false")).transpose();
-        let url = || value.map(|url| check_url(url).map(|_| url)).transpose().and_then(literal);
-        match field.split_once('.') {
-            Some(("urls", protocol)) => put(&mut self.urls, protocol.parse()?, url()?),
-            Some(("headers", name)) => {
-                let token = |c: char| c.is_ascii_alphanumeric() || "-_.".contains(c);
-                ensure!(
-                    !name.is_empty() && name.chars().all(token),
-                    "a header's name is letters, digits and `-`"
-                );
-                ensure!(value.is_none_or(str::is_ascii), "a header's value must be ASCII");
-                let managed = ["host", "content-length", "content-type", "transfer-encoding", "connection"];
-                ensure!(
-                    !managed.contains(&name.to_lowercase().as_str()),
-                    "the HTTP client sets this header itself"
-                );
-                put(&mut self.headers, name.into(), not_credential(name, value)?);
+        let text = if text.is_empty() { None } else { Some(text) };
+        self.assign(field, entry, text)
+    }
+
+    /// Every value that is set, in the order of [`Field::ALL`].
+    pub fn list(&self) -> Vec<Setting> {
+        let mut settings = Vec::new();
+        for &field in Field::ALL {
+            for (entry, value) in self.values(field) {
+                settings.push(Setting {
+                    field,
+                    entry,
+                    value,
+                });
             }
-            Some(("env", name)) => put(&mut self.env, variable(name)?, not_credential(name, value)?),
-            _ => match field {
-                "base_url" => self.base_url = url()?,
-                "protocol" => self.protocol = value.map(str::parse).transpose()?,
-                "auth" => self.auth = value.map(str::parse).transpose()?,
-                "model" => self.model = literal(value)?,
-                "small_model" => self.small_model = literal(value)?,
-                "fallback_model" => self.fallback_model = literal(value)?,
-                // In milliseconds, more would overflow a JavaScript timer and fire at once.
-                "timeout" => self.timeout = number(1, 2_000_000)?,
-                "max_retries" => self.max_retries = number(0, 1000)?,
-                "max_turns" => self.max_turns = number(1, 1_000_000)?,
-                "context_window" => self.context_window = number(1, 1_000_000_000)?,
-                "session_dir" => self.session_dir = literal(value)?,
-                "key_env" => self.key_env = value.map(variable).transpose()?,
-                "key_command" => {
-                    let holds_key = value.is_some_and(mask::holds_key);
-                    ensure!(
-                        !holds_key,
-                        "this command holds a key and is stored in the clear; use `ccs key set`"
-                    );
-                    self.key_command = value.map(Into::into);
-                }
-                "no_key" => self.no_key = flag()?,
-                "allow_http" => self.allow_http = flag()?,
-                _ if mask::names_credential(field) => {
-                    bail!("a key is not a field; store it with `ccs key set`")
-                }
-                _ => bail!("no such field; {}", text::suggest(field, FIELDS, "`ccs set --help` lists them")),
-            },
         }
-        Ok(())
+        settings
     }
 
-    /// The fields that are set, in the order of [`FIELDS`].
-    pub fn fields(&self) -> Vec<(String, Value)> {
-        fn one(name: &str, value: Option<impl Into<Value>>) -> Option<(String, Value)> {
-            value.map(|value| (name.to_owned(), value.into()))
-        }
-        fn many<K: std::fmt::Display>(group: &str, map: &BTreeMap<K, String>) -> Vec<(String, Value)> {
-            map.iter().map(|(name, value)| (format!("{group}.{name}"), value.as_str().into())).collect()
-        }
-        let mut fields = Vec::from_iter(one("base_url", self.base_url.as_deref()));
-        fields.extend(many("urls", &self.urls));
-        fields.extend(one("protocol", self.protocol.map(Protocol::name)));
-        fields.extend(one("auth", self.auth.map(Auth::name)));
-        fields.extend(one("model", self.model.as_deref()));
-        fields.extend(one("small_model", self.small_model.as_deref()));
-        fields.extend(one("fallback_model", self.fallback_model.as_deref()));
-        fields.extend(one("timeout", self.timeout));
-        fields.extend(one("max_retries", self.max_retries));
-        fields.extend(one("max_turns", self.max_turns));
-        fields.extend(one("context_window", self.context_window));
-        fields.extend(one("session_dir", self.session_dir.as_deref()));
-        fields.extend(many("headers", &self.headers));
-        fields.extend(many("env", &self.env));
-        fields.extend(one("key_env", self.key_env.as_deref()));
-        fields.extend(one("key_command", self.key_command.as_deref()));
-        fields.extend(one("no_key", self.no_key));
-        fields.extend(one("allow_http", self.allow_http));
-        fields
+    pub fn is_set(&self, field: Field) -> bool {
+        !self.values(field).is_empty()
     }
 
-    /// These settings, with `defaults` wherever they are silent.
-    pub fn over(&self, defaults: &Self) -> Self {
-        let (own, defaults) = (self.clone(), defaults.clone());
-        // A profile's own base URL must not lose to a URL that it merely inherits.
-        let inherited_urls = defaults.urls.into_iter().filter(|_| self.base_url.is_none());
-        Self {
-            base_url: own.base_url.or(defaults.base_url),
-            urls: inherited_urls.chain(own.urls).collect(),
-            protocol: own.protocol.or(defaults.protocol),
-            auth: own.auth.or(defaults.auth),
-            model: own.model.or(defaults.model),
-            small_model: own.small_model.or(defaults.small_model),
-            fallback_model: own.fallback_model.or(defaults.fallback_model),
-            timeout: own.timeout.or(defaults.timeout),
-            max_retries: own.max_retries.or(defaults.max_retries),
-            max_turns: own.max_turns.or(defaults.max_turns),
-            context_window: own.context_window.or(defaults.context_window),
-            session_dir: own.session_dir.or(defaults.session_dir),
-            headers: defaults.headers.into_iter().chain(own.headers).collect(),
-            env: defaults.env.into_iter().chain(own.env).collect(),
-            key_env: defaults.key_env,
-            key_command: defaults.key_command,
-            no_key: defaults.no_key,
-            allow_http: own.allow_http.or(defaults.allow_http),
+    /// These settings, with `defaults` for everything that is not set.
+    pub fn with_defaults(&self, defaults: &Self) -> Self {
+        let mut merged = self.clone();
+        merged.inherit(defaults);
+        // `urls.*` overrides `base_url`, but an inherited one must not override a profile's own.
+        if self.base_url.is_some() {
+            merged.urls.clone_from(&self.urls);
+        }
+        merged
+    }
+
+    /// `Provider::check` makes sure that at most one source is set.
+    pub fn key_source(&self) -> KeySource<'_> {
+        if self.no_key == Some(true) {
+            KeySource::NoKey
+        } else if let Some(variable) = &self.key_env {
+            KeySource::Variable(variable)
+        } else if let Some(command) = &self.key_command {
+            KeySource::Command(command)
+        } else {
+            KeySource::Stored
         }
     }
 
-    /// A model's id as gateways know it. The `[1m]` suffix is Claude Code's own.
-    pub fn model_id(model: &str) -> &str {
-        model.strip_suffix("[1m]").or(model.strip_suffix("[1M]")).unwrap_or(model)
+    /// The model for a role, exactly as the user wrote it.
+    pub fn model_for(&self, role: Role) -> Option<&str> {
+        match role {
+            Role::Main => self.model.as_deref(),
+            Role::Small => self.small_model.as_deref(),
+            Role::Fallback => self.fallback_model.as_deref(),
+        }
     }
 
-    /// Whether the key is one for ccs itself to keep.
-    pub fn stores_key(&self) -> bool {
-        self.key_env.is_none() && self.key_command.is_none() && self.no_key != Some(true)
+    pub fn timeout_ms(&self) -> Option<u32> {
+        self.timeout.map(|seconds| seconds * 1000)
     }
 
+    /// The extra headers, as one `Name: value` line for each.
     pub fn header_lines(&self) -> String {
-        self.headers.iter().map(|(name, value)| format!("{name}: {value}")).collect::<Vec<_>>().join("\n")
+        let lines: Vec<String> = self
+            .headers
+            .iter()
+            .map(|(name, value)| format!("{name}: {value}"))
+            .collect();
+        lines.join("\n")
     }
 
+    /// `base_url`, and then each of `urls.*`.
     pub fn all_urls(&self) -> impl Iterator<Item = &str> {
-        self.base_url.iter().chain(self.urls.values()).map(String::as_str)
+        self.base_url
+            .iter()
+            .chain(self.urls.values())
+            .map(String::as_str)
     }
 }
 
-fn put<K: Ord>(map: &mut BTreeMap<K, String>, name: K, value: Option<String>) {
-    match value {
-        Some(value) => map.insert(name, value),
-        None => map.remove(&name),
-    };
+/// A model's id as gateways know it. The suffix `[1m]` only asks for a long context window.
+pub fn without_context_suffix(model: &str) -> &str {
+    model
+        .strip_suffix("[1m]")
+        .or(model.strip_suffix("[1M]"))
+        .unwrap_or(model)
 }
 
-/// Agents expand these forms in their configs, which would send a variable or a file to the gateway.
-fn literal(value: Option<&str>) -> Result<Option<String>> {
-    let Some(value) = value else { return Ok(None) };
-    let expands = value
-        .split('$')
-        .skip(1)
-        .any(|rest| rest.starts_with(|c: char| c.is_ascii_alphabetic() || "{_".contains(c)));
-    ensure!(
-        !expands && !value.contains("{env:") && !value.contains("{file:"),
-        "agents would expand `$NAME`, `${{…}}`, `{{env:…}}` or `{{file:…}}` in this value; write it out"
-    );
-    ensure!(
-        !mask::holds_key(value),
-        "this looks like a key, and fields are stored in the clear; use `ccs key set`"
-    );
-    Ok(Some(value.into()))
-}
+#[cfg(test)]
+mod tests {
+    use super::*;
 
-fn not_credential(name: &str, value: Option<&str>) -> Result<Option<String>> {
-    ensure!(
-        value.is_none() || !mask::names_credential(name),
-        "this name carries a credential, and fields are stored in the clear; use `ccs key set`"
-    );
-    literal(value)
-}
+    fn settings(assignments: &[(&str, &str)]) -> Settings {
+        let mut settings = Settings::default();
+        for (name, text) in assignments {
+            settings.set(name, text).unwrap();
+        }
+        settings
+    }
 
-fn variable(name: &str) -> Result<String> {
-    let valid = name.starts_with(|c: char| !c.is_ascii_digit())
-        && name.chars().all(|c| c.is_ascii_alphanumeric() || c == '_');
-    ensure!(valid, "a variable's name is letters, digits and `_`, such as WORK_KEY");
-    Ok(name.into())
+    #[test]
+    fn values_are_listed_in_the_order_of_the_table() {
+        let listed = settings(&[("headers.X.A", "1"), ("timeout", " 60 "), ("model", "m")]).list();
+        let shown: Vec<String> = listed
+            .iter()
+            .map(|setting| format!("{}={}", setting.name(), setting.value))
+            .collect();
+        assert_eq!(shown, ["model=\"m\"", "timeout=60", "headers.X.A=\"1\""]);
+    }
+
+    #[test]
+    fn empty_text_clears_a_field() {
+        let cleared = settings(&[("model", "m"), ("env.A", "1"), ("model", ""), ("env.A", "")]);
+        assert_eq!(cleared, Settings::default());
+    }
+
+    #[test]
+    fn bad_names_and_values_are_refused() {
+        for (name, text) in [
+            ("headers", "1"),
+            ("model.a", "1"),
+            ("timeout", "0"),
+            ("model", "${HOME}"),
+            ("env.MY_TOKEN", "1"),
+            ("base_url", "https://u:p@g.example"),
+        ] {
+            assert!(
+                Settings::default().set(name, text).is_err(),
+                "{name}={text}"
+            );
+        }
+    }
+
+    #[test]
+    fn a_profile_inherits_single_values_and_table_entries() {
+        let defaults = settings(&[("model", "a"), ("timeout", "60"), ("env.A", "1")]);
+        let own = settings(&[("model", "b"), ("env.B", "2")]);
+        let expected = [
+            ("model", "b"),
+            ("timeout", "60"),
+            ("env.A", "1"),
+            ("env.B", "2"),
+        ];
+        assert_eq!(own.with_defaults(&defaults), settings(&expected));
+    }
+
+    #[test]
+    fn a_profile_with_its_own_base_url_inherits_no_other_url() {
+        let defaults = settings(&[("urls.anthropic", "https://a.example")]);
+        let own = settings(&[("base_url", "https://b.example")]);
+        assert_eq!(own.with_defaults(&defaults), own);
+    }
 }

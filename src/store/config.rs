@@ -1,19 +1,18 @@
-//! config.toml: the providers and their profiles.
+//! `config.toml`: the providers and their profiles.
 
-use anyhow::{Context, Result, anyhow, bail};
+use anyhow::{Result, anyhow, bail};
 use serde_json::{Value, json};
 use toml::{
     Spanned,
-    de::{DeString, DeTable, DeValue},
+    de::{DeInteger, DeString, DeTable, DeValue},
 };
 
-use super::{Provider, check_name};
+use super::{check_name, check_provider};
 use crate::{
-    agent::{AGENTS, Agent, OFFICIAL, Profile},
-    edit::Fault,
-    profile::Settings,
-    secret::mask,
-    text, tree,
+    agents::{self, Agent, GatewayProfile, OFFICIAL, Profile},
+    edit::{ParseError, tree},
+    profile::{Field, Provider, Settings},
+    sys::{mask, text},
 };
 
 const VERSION: i64 = 1;
@@ -24,147 +23,217 @@ pub struct Config {
 }
 
 impl Config {
-    /// Every command starts here, so this uses the parser that borrows, not the one that edits.
     pub fn parse(text: &str) -> Result<Self> {
-        let reader = Reader { text: text.trim_start_matches('\u{feff}') };
-        // The parser's own message would quote the line.
-        let root = DeTable::parse(reader.text).map_err(|error| {
-            Fault::at(reader.text, error.span().unwrap_or_default().start, error.message())
-        })?;
-        let root = root.get_ref();
-        if let Some((key, version)) = root.get_key_value("version") {
-            match version.get_ref().as_integer().and_then(whole_number) {
-                Some(VERSION) => {}
-                Some(newer) if newer > VERSION => {
-                    bail!("it is from a newer ccs (format version {newer}); upgrade ccs")
-                }
-                _ => return Err(reader.fault(key, anyhow!("`version` must be the number {VERSION}"))),
-            }
-        }
-        let mut config = Self::default();
-        for (key, value) in root.iter().filter(|(key, _)| key.get_ref() != "version") {
-            if key.get_ref() != "providers" {
-                let hint = text::suggest(
-                    key.get_ref(),
-                    ["version", "providers"],
-                    "settings belong under [providers.NAME]",
-                );
-                return Err(reader.fault(key, anyhow!("unknown field `{key}`; {hint}")));
-            }
-            let providers = reader.table(key, value)?;
-            config.providers.reserve_exact(providers.len());
-            for (name, table) in providers {
-                config.providers.push(reader.provider(name, reader.table(name, table)?)?);
-            }
-        }
-        Ok(config)
+        let text = text.trim_start_matches('\u{feff}');
+        ConfigParser { text }.parse()
     }
 
-    /// The file's values after `edit` has changed its table of providers.
-    pub fn edit(config: &Value, edit: impl FnOnce(&mut Value) -> Result<()>) -> Result<Value> {
-        let mut providers = config.get("providers").cloned().unwrap_or(json!({}));
-        edit(&mut providers)?;
-        let mut edited = json!({ "version": VERSION });
+    /// The values of the whole file after `change` has edited its table of providers.
+    pub fn with_providers_changed(
+        file: &Value,
+        change: impl FnOnce(&mut Value) -> Result<()>,
+    ) -> Result<Value> {
+        let mut providers = file.get("providers").cloned().unwrap_or(json!({}));
+        change(&mut providers)?;
+        let mut changed = json!({ "version": VERSION });
         if tree::fields(&providers).next().is_some() {
-            edited["providers"] = providers;
+            changed["providers"] = providers;
         }
-        Ok(edited)
+        Ok(changed)
     }
 
     pub fn find(&self, name: &str) -> Option<&Provider> {
         self.providers.iter().find(|provider| provider.name == name)
     }
 
+    /// Like [`Config::find`], with an error for the user.
     pub fn get(&self, name: &str) -> Result<&Provider> {
-        self.find(name).with_context(|| {
-            if name == OFFICIAL {
-                return "`official` is the agent's own login, and has no settings or key in ccs".into();
-            }
-            let known = self.providers.iter().map(|provider| provider.name.as_str());
-            let known = known
-                .chain(AGENTS.iter().map(|agent| agent.id()))
-                .chain([OFFICIAL])
-                .filter(|known| *known != name);
-            format!(
-                "no provider is named `{}`; {}",
-                mask::text(name),
-                text::suggest(name, known, "`ccs list` shows them")
-            )
-        })
+        if let Some(provider) = self.find(name) {
+            return Ok(provider);
+        }
+        if name == OFFICIAL {
+            bail!("`official` is the agent's own login. It has no settings or key in ccs.");
+        }
+        let providers = self.providers.iter().map(|each| each.name.as_str());
+        let known = providers
+            .chain(agents::all().map(|agent| agent.id))
+            .chain([OFFICIAL])
+            .filter(|known| *known != name);
+        let advice = text::suggest(name, known, "Run `ccs list` to see the providers.");
+        bail!(
+            "There is no provider named `{}`. {advice}",
+            mask::text(name)
+        )
     }
 
-    pub fn profile(&self, provider: &str, agent: &'static dyn Agent) -> Result<Profile> {
-        if provider == OFFICIAL { Profile::official(agent) } else { Ok(self.get(provider)?.profile(agent)) }
+    /// The profile of a provider or of `official`. The provider does not have to list the agent.
+    pub fn profile(&self, provider: &str, agent: &'static Agent) -> Result<Profile> {
+        if provider == OFFICIAL {
+            return Profile::official(agent);
+        }
+        Ok(GatewayProfile::new(self.get(provider)?, agent).into())
     }
 
-    pub fn profiles(&self) -> impl Iterator<Item = Profile> {
-        self.providers.iter().flat_map(|provider| provider.agents().map(|agent| provider.profile(agent)))
+    /// Every profile of every provider.
+    pub fn profiles(&self) -> impl Iterator<Item = GatewayProfile> {
+        self.providers.iter().flat_map(GatewayProfile::all_of)
     }
 }
 
 type Key<'a> = Spanned<DeString<'a>>;
 
-fn whole_number(number: &toml::de::DeInteger) -> Option<i64> {
-    i64::from_str_radix(number.as_str(), number.radix()).ok()
-}
-
-struct Reader<'a> {
+/// Every command starts by reading this file. So it is read with a parser that borrows from the
+/// text, which is several times faster than the one in `edit`.
+struct ConfigParser<'a> {
     text: &'a str,
 }
 
-impl Reader<'_> {
-    fn fault(&self, key: &Key, error: anyhow::Error) -> anyhow::Error {
-        Fault::at(self.text, key.span().start, format!("{error:#}")).into()
+impl ConfigParser<'_> {
+    fn parse(&self) -> Result<Config> {
+        // The library's own error would quote the line, which may have a key in it.
+        let root = DeTable::parse(self.text).map_err(|error| {
+            let offset = error.span().unwrap_or_default().start;
+            let message = format!("This is not valid TOML: {}.", error.message());
+            ParseError::at(self.text, offset, message)
+        })?;
+        let root = root.get_ref();
+        // A newer format may have fields that are unknown here, so the version is checked first.
+        if let Some((key, version)) = root.get_key_value("version") {
+            self.check_version(key, version.get_ref())?;
+        }
+        let mut providers = Vec::new();
+        for (key, value) in root {
+            match key.get_ref().as_ref() {
+                "version" => {}
+                "providers" => providers = self.providers(self.table(key, value)?)?,
+                unknown => {
+                    let advice = "Put settings under [providers.NAME].";
+                    let advice = text::suggest(unknown, ["version", "providers"], advice);
+                    let error = anyhow!("The field `{unknown}` is unknown. {advice}");
+                    return Err(self.error_at(key, error));
+                }
+            }
+        }
+        Ok(Config { providers })
     }
 
-    fn table<'v, 'i>(&self, key: &Key, value: &'v Spanned<DeValue<'i>>) -> Result<&'v DeTable<'i>> {
-        value.get_ref().as_table().ok_or_else(|| self.fault(key, anyhow!("`{key}` must be a table")))
+    fn check_version(&self, key: &Key, version: &DeValue) -> Result<()> {
+        match version.as_integer().and_then(to_i64) {
+            Some(VERSION) => Ok(()),
+            Some(newer) if newer > VERSION => {
+                bail!("The file is from a newer ccs (format version {newer}). Upgrade ccs.")
+            }
+            _ => Err(self.error_at(key, anyhow!("`version` must be the number {VERSION}."))),
+        }
+    }
+
+    fn providers(&self, table: &DeTable) -> Result<Vec<Provider>> {
+        let mut providers = Vec::with_capacity(table.len());
+        for (name, value) in table {
+            providers.push(self.provider(name, self.table(name, value)?)?);
+        }
+        Ok(providers)
     }
 
     fn provider(&self, name: &Key, table: &DeTable) -> Result<Provider> {
         let mut provider = Provider::new(name.get_ref());
         for (key, value) in table {
-            let Some(agent) = AGENTS.into_iter().find(|agent| key.get_ref() == agent.id()) else {
-                self.field(&mut provider.settings, None, key, value.get_ref())?;
+            let Some(agent) = agents::by_id(key.get_ref()) else {
+                self.read_field(&mut provider.settings, key.get_ref(), key, value.get_ref())?;
                 continue;
             };
-            let mut own = None::<Box<Settings>>;
+            provider.add_profile(agent.id);
             for (key, value) in self.table(key, value)? {
-                self.field(own.get_or_insert_default(), None, key, value.get_ref())?;
+                let own = provider.own_settings_mut(agent.id);
+                self.read_field(own, key.get_ref(), key, value.get_ref())?;
             }
-            provider.profiles.push((agent, own));
         }
-        provider.profiles.sort_by_key(|(agent, _)| agent.rank());
-        check_name(&provider.name)
-            .and_then(|()| provider.check())
-            .map_err(|error| self.fault(name, error))?;
+        check_name(&provider.name).map_err(|error| self.error_at(name, error))?;
+        check_provider(&provider).map_err(|error| self.error_at(name, error))?;
         Ok(provider)
     }
 
-    fn field(&self, settings: &mut Settings, group: Option<&str>, key: &Key, value: &DeValue) -> Result<()> {
-        const GROUPS: [&str; 3] = ["urls", "headers", "env"];
-        let dotted = group.map(|group| format!("{group}.{key}"));
-        let name = dotted.as_deref().unwrap_or(key.get_ref());
-        let outcome = match value {
+    /// `name` is the field's whole name, such as `headers.X-Title`. `key` is where it is written.
+    fn read_field(
+        &self,
+        settings: &mut Settings,
+        name: &str,
+        key: &Key,
+        value: &DeValue,
+    ) -> Result<()> {
+        let result = match value {
             DeValue::String(text) => settings.set(name, text),
+            // A number that is too large then gets the field's own message about its range.
             DeValue::Integer(number) => {
-                settings.set(name, &whole_number(number).unwrap_or(i64::MAX).to_string())
+                settings.set(name, &to_i64(number).unwrap_or(i64::MAX).to_string())
             }
             DeValue::Boolean(flag) => settings.set(name, &flag.to_string()),
-            DeValue::Table(inner) if GROUPS.contains(&name) => {
-                return inner
-                    .iter()
-                    .try_for_each(|(key, value)| self.field(settings, Some(name), key, value.get_ref()));
+            DeValue::Table(entries) if Field::from_name(name).is_some_and(Field::is_table) => {
+                for (key, value) in entries {
+                    self.read_field(settings, &format!("{name}.{key}"), key, value.get_ref())?;
+                }
+                Ok(())
             }
-            DeValue::Table(_) => {
-                let known = AGENTS.iter().map(|agent| agent.id()).chain(GROUPS);
-                Err(anyhow!(
-                    "unknown table `{name}`; {}",
-                    text::suggest(name, known, "a profile's table is named after its agent")
-                ))
-            }
-            _ => Err(anyhow!("`{name}` must be a string or a whole number")),
+            DeValue::Table(_) => Err(unknown_table(name)),
+            _ => Err(anyhow!("`{name}` must be a string or a whole number.")),
         };
-        outcome.map_err(|error| self.fault(key, error))
+        result.map_err(|error| self.error_at(key, error))
+    }
+
+    fn table<'v, 'i>(&self, key: &Key, value: &'v Spanned<DeValue<'i>>) -> Result<&'v DeTable<'i>> {
+        match value.get_ref().as_table() {
+            Some(table) => Ok(table),
+            None => Err(self.error_at(key, anyhow!("`{key}` must be a table."))),
+        }
+    }
+
+    fn error_at(&self, key: &Key, error: anyhow::Error) -> anyhow::Error {
+        ParseError::at(self.text, key.span().start, format!("{error:#}")).into()
+    }
+}
+
+fn to_i64(number: &DeInteger) -> Option<i64> {
+    i64::from_str_radix(number.as_str(), number.radix()).ok()
+}
+
+fn unknown_table(name: &str) -> anyhow::Error {
+    let table_fields = Field::ALL.iter().filter(|field| field.is_table());
+    let known = agents::all()
+        .map(|agent| agent.id)
+        .chain(table_fields.map(|field| field.name()));
+    let advice = text::suggest(name, known, "Name a profile's table after its agent.");
+    anyhow!("The table `{name}` is unknown. {advice}")
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    const WORK: &str = "[providers.work]\nbase_url = \"https://g.example\"\n";
+
+    fn error_of(text: &str) -> String {
+        format!("{:#}", Config::parse(text).err().unwrap())
+    }
+
+    #[test]
+    fn a_profile_has_its_own_settings_over_the_providers() {
+        let text = format!("{WORK}model = \"a\"\n[providers.work.codex]\nheaders.X-A = 1\n");
+        let profiles: Vec<_> = Config::parse(&text).unwrap().profiles().collect();
+        assert_eq!(profiles.len(), 1);
+        assert_eq!(profiles[0].to_string(), "work/codex");
+        assert_eq!(profiles[0].settings.model.as_deref(), Some("a"));
+        assert_eq!(profiles[0].settings.headers["X-A"], "1");
+    }
+
+    #[test]
+    fn a_mistake_is_reported_at_its_line_with_the_right_name() {
+        let error = error_of(&format!("{WORK}modle = \"a\"\n"));
+        assert!(error.starts_with("line 3, column 1: "), "{error}");
+        assert!(error.contains("`model`"), "{error}");
+    }
+
+    #[test]
+    fn a_newer_version_is_reported_before_its_unknown_fields() {
+        assert!(error_of("future = 1\nversion = 2\n").contains("version 2"));
     }
 }

@@ -1,26 +1,41 @@
-//! The user's providers and this machine's state, read together.
+//! What ccs has saved, and which profile applies here. This module only reads; `apply` writes.
+//!
+//! There are two files. [`Config`] is `config.toml`, with the providers. Users edit it and share it
+//! between machines. [`State`] is `state.json`, with what belongs to this machine alone: the active
+//! profiles, the pins, and where the keys are. A [`Store`] is both together.
+//!
+//! `scope.rs` works out which profile an agent uses in this terminal and folder, and `names.rs`
+//! what a name on the command line means.
+//!
+//! Three words sound alike:
+//!
+//! - An agent's *active* profile is the one that `ccs use` wrote into its config.
+//! - Its *effective* profile is the one that it uses here. That is the active one, unless this
+//!   terminal or a pin on this folder chooses another.
+//! - The *current* profile is the effective profile that was chosen last, of any agent.
 
 mod config;
 mod names;
-mod provider;
+pub mod presets;
+mod provider_table;
 mod scope;
 mod state;
+mod validate;
 
 use anyhow::{Context, Result};
 
 pub use self::{
     config::Config,
-    names::Name,
-    provider::{Provider, check_name, fields_in},
-    scope::{Choice, Scope, TERMINAL_VARIABLE},
-    state::{Selection, Slot, State},
+    names::{ConflictingNames, Name},
+    provider_table::{TableField, fields_in_table, provider_to_table},
+    scope::{EffectiveProfile, Scope, TERMINAL_VARIABLE},
+    state::{ActiveProfile, Pin, Selection, State},
+    validate::{check_name, check_provider},
 };
 use crate::{
-    agent::{Agent, Profile, Seat},
-    apply, files,
-    host::Host,
-    plan::Plan,
-    secret::{self, Secret},
+    agents::{Agent, AgentHome, Plan, Profile},
+    profile::KeySource,
+    sys::{Host, files},
 };
 
 pub struct Store<'a> {
@@ -30,54 +45,62 @@ pub struct Store<'a> {
 }
 
 impl<'a> Store<'a> {
-    /// For a command that only reads.
-    pub fn open(host: &'a Host) -> Result<Self> {
-        apply::settle(host)?;
-        Self::read(host)
-    }
-
-    /// For the holder of the lock.
+    /// Reads both files as they are. Commands use `apply::open_store`, which first finishes any
+    /// change that a crash interrupted.
     pub fn read(host: &'a Host) -> Result<Self> {
         let path = host.config_file();
-        let config = Config::parse(&files::read(&path)?.unwrap_or_default());
-        let config = config.with_context(|| format!("{} (`ccs edit` opens it)", path.display()))?;
-        Ok(Self { host, config, state: State::read(host)? })
-    }
-
-    /// The agent's active profile where it reads its config now, else the one it was given last.
-    pub fn slot(&self, agent: &'static dyn Agent) -> Option<&Slot> {
-        let slots: Vec<_> =
-            self.state.selection.slots.iter().filter(|slot| slot.seat.agent == agent).collect();
-        let here = (slots.len() > 1).then(|| Seat::locate(agent, self.host));
-        slots.iter().find(|slot| Some(&slot.seat) == here.as_ref()).or(slots.first()).copied()
-    }
-
-    pub fn is_active(&self, profile: &Profile) -> bool {
-        self.slot(profile.agent).is_some_and(|slot| slot.provider == profile.provider)
-    }
-
-    /// What an active profile's files must say.
-    pub fn plan(&self, slot: &Slot) -> Result<Plan> {
-        let profile = self.config.profile(&slot.provider, slot.seat.agent)?;
-        profile.plan(self.host, &slot.seat, &slot.hook())
-    }
-
-    /// Whether this machine knows where a provider's key is. It opens no keyring.
-    pub fn has_key(&self, provider: &str) -> bool {
-        self.state.keys.contains_key(provider)
-            || self.config.find(provider).is_none_or(|provider| !provider.settings.stores_key())
-    }
-
-    pub fn key(&self, provider: &str) -> Result<Secret> {
-        let (settings, place) = (&self.config.get(provider)?.settings, self.state.keys.get(provider));
-        secret::fetch(self.host, provider, settings, place).or_else(|error| {
-            // `key set` may have replaced it since the state was read, unless the provider has changed too.
-            let now = Self::read(self.host)?;
-            let replaced = now.state.keys.get(provider).filter(|now| Some(*now) != place);
-            match replaced.filter(|_| now.config.find(provider) == self.config.find(provider)) {
-                Some(place) => secret::fetch(self.host, provider, settings, Some(place)),
-                None => Err(error),
-            }
+        log::debug!("reading {}", path.display());
+        let text = files::read(&path)?.unwrap_or_default();
+        let config = Config::parse(&text)
+            .with_context(|| format!("{} (`ccs edit` opens it)", path.display()))?;
+        let state = State::read(host)?;
+        Ok(Self {
+            host,
+            config,
+            state,
         })
+    }
+
+    /// The profile that `ccs use` wrote into the agent's config.
+    ///
+    /// An agent with several config folders has one for each. The one for the folder that it would
+    /// use now is preferred, and then the latest.
+    pub fn active(&self, agent: &'static Agent) -> Option<&ActiveProfile> {
+        let all = self.state.selection.active.iter();
+        let mut candidates = all.filter(|active| active.home.agent == agent);
+        let latest = candidates.clone().next()?;
+        if candidates.clone().count() == 1 {
+            return Some(latest);
+        }
+        let here = AgentHome::locate(agent, self.host);
+        Some(
+            candidates
+                .find(|active| active.home.is_same_as(&here))
+                .unwrap_or(latest),
+        )
+    }
+
+    pub fn is_active(&self, provider: &str, agent: &'static Agent) -> bool {
+        self.active(agent)
+            .is_some_and(|active| active.provider == provider)
+    }
+
+    /// The settings of an active profile. This fails if its provider was deleted by hand.
+    pub fn profile_of(&self, active: &ActiveProfile) -> Result<Profile> {
+        self.config.profile(&active.provider, active.home.agent)
+    }
+
+    /// What the files of an active profile must say.
+    pub fn plan(&self, active: &ActiveProfile) -> Result<Plan> {
+        self.profile_of(active)?
+            .plan(self.host, &active.home, &active.hook_options())
+    }
+
+    /// Whether a provider needs a stored key and this machine has none. It opens no keyring.
+    pub fn lacks_stored_key(&self, provider: &str) -> bool {
+        let Some(found) = self.config.find(provider) else {
+            return false;
+        };
+        found.key_source() == KeySource::Stored && !self.state.keys.contains_key(provider)
     }
 }

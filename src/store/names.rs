@@ -3,60 +3,140 @@
 use anyhow::{Result, bail, ensure};
 
 use super::Store;
-use crate::agent::{self, AGENTS, Agent, OFFICIAL, Profile, Seat};
+use crate::agents::{self, AGENTS, Agent, AgentHome, GatewayProfile, OFFICIAL, Profile};
 
 pub enum Name<'a> {
-    Profile(&'a str, &'static dyn Agent),
+    /// `work/codex`
+    Profile(&'a str, &'static Agent),
+    /// `work`, or `official`
     Provider(&'a str),
-    Agent(&'static dyn Agent),
+    /// `codex`
+    Agent(&'static Agent),
 }
 
 impl<'a> Name<'a> {
     pub fn parse(name: &'a str) -> Result<Self> {
-        Ok(match name.split_once('/') {
-            Some((provider, agent)) => Self::Profile(provider, agent::get(agent)?),
-            None => agent::find(name).map_or(Self::Provider(name), Self::Agent),
-        })
+        if let Some((provider, agent)) = name.split_once('/') {
+            return Ok(Self::Profile(provider, agents::get(agent)?));
+        }
+        match agents::find(name) {
+            Some(agent) => Ok(Self::Agent(agent)),
+            None => Ok(Self::Provider(name)),
+        }
     }
 }
 
+/// Two names on one command line choose different profiles for the same agent.
+#[derive(Debug, thiserror::Error)]
+#[error("{first} and {second} are for the same agent. Name only one.")]
+pub struct ConflictingNames {
+    first: String,
+    second: String,
+}
+
 impl Store<'_> {
-    /// Every profile of a provider. For `official`, the agents here that have a login.
-    pub fn profiles_of(&self, provider: &str) -> Result<Vec<Profile>> {
-        if provider == OFFICIAL {
-            let logins: Vec<_> =
-                AGENTS.into_iter().filter_map(|agent| Profile::official(agent).ok()).collect();
-            let present = |profile: &&Profile| {
-                let agent = profile.agent;
-                self.slot(agent).is_some()
-                    || agent.installed(self.host).is_some()
-                    || Seat::locate(agent, self.host).file.exists()
-            };
-            let here: Vec<_> = logins.iter().filter(present).cloned().collect();
-            return Ok(if here.is_empty() { logins[..1].into() } else { here });
+    /// The profiles that `name` can stand for. There is always at least one.
+    pub fn profiles_named(&self, name: &str) -> Result<Vec<Profile>> {
+        match Name::parse(name)? {
+            Name::Profile(provider, agent) => Ok(vec![self.config.profile(provider, agent)?]),
+            Name::Provider(provider) => self.profiles_of(provider),
+            Name::Agent(agent) => self.profiles_for_agent(agent),
         }
-        let found = self.config.get(provider)?;
-        ensure!(
-            !found.profiles.is_empty(),
-            "{provider} has no profile yet; name an agent, as in `{provider}/{}`",
-            AGENTS[0].id()
-        );
-        Ok(found.agents().map(|agent| found.profile(agent)).collect())
     }
 
-    /// The profiles that an agent's name may mean: the one in force here, else all that it has.
-    pub fn candidates(&self, agent: &'static dyn Agent) -> Result<Vec<Profile>> {
-        if let Some(choice) = self.choice(agent)? {
-            return Ok(vec![choice.profile]);
+    /// The profiles that `names` stand for, at most one for each agent, in the order of the agents.
+    pub fn profiles_to_switch_to(&self, names: &[String]) -> Result<Vec<Profile>> {
+        let mut named = Vec::new();
+        for name in names {
+            named.extend(self.profiles_named(name)?);
         }
-        let listed = self.config.providers.iter().filter(|provider| provider.lists(agent));
-        let profiles: Vec<_> = listed.map(|provider| provider.profile(agent)).collect();
-        match self.config.providers.first() {
-            _ if !profiles.is_empty() => Ok(profiles),
-            Some(first) => {
-                bail!("{0} has no profile; make one with `ccs use {1}/{0}`", agent.id(), first.name)
+        let mut profiles = Vec::new();
+        for agent in agents::all() {
+            let mut for_agent = named.iter().filter(|profile| profile.agent() == agent);
+            let Some(first) = for_agent.next() else {
+                continue;
+            };
+            if let Some(second) = for_agent.find(|profile| *profile != first) {
+                bail!(ConflictingNames {
+                    first: first.to_string(),
+                    second: second.to_string()
+                });
             }
-            None => bail!("there is no provider yet; add one with `ccs add`"),
+            profiles.push(first.clone());
         }
+        Ok(profiles)
+    }
+
+    /// Turns an agent's name into the name of its active profile, such as `codex` into
+    /// `work/codex`. Any other name stays as it is.
+    ///
+    /// A global switch needs this. The name would otherwise mean the profile that applies here,
+    /// and a pin would become global by accident.
+    pub fn with_active_provider(&self, name: &str) -> String {
+        match agents::find(name).and_then(|agent| self.active(agent)) {
+            Some(active) => format!("{}/{name}", active.provider),
+            None => name.into(),
+        }
+    }
+
+    /// Every profile of a provider or of `official`. There is always at least one.
+    pub fn profiles_of(&self, provider: &str) -> Result<Vec<Profile>> {
+        if provider == OFFICIAL {
+            return Ok(self.official_profiles());
+        }
+        let profiles: Vec<Profile> = GatewayProfile::all_of(self.config.get(provider)?)
+            .map(Profile::from)
+            .collect();
+        ensure!(
+            !profiles.is_empty(),
+            "{provider} has no profile yet. Name an agent too, as in `{provider}/{}`.",
+            AGENTS[0].id
+        );
+        Ok(profiles)
+    }
+
+    /// The logins of the agents that are on this machine, or else of the first agent that has one.
+    fn official_profiles(&self) -> Vec<Profile> {
+        let with_login = agents::all().filter(|agent| agent.official_login.is_some());
+        let mut chosen: Vec<&Agent> = with_login
+            .clone()
+            .filter(|agent| self.is_present(agent))
+            .collect();
+        if chosen.is_empty() {
+            chosen.extend(with_login.take(1));
+        }
+        chosen.into_iter().map(Profile::Official).collect()
+    }
+
+    /// Whether there is any sign that the user has this agent.
+    pub fn is_present(&self, agent: &'static Agent) -> bool {
+        self.active(agent).is_some()
+            || AgentHome::locate(agent, self.host).file.exists()
+            || agent.is_installed(self.host)
+    }
+
+    /// The profiles that an agent's name can mean: the one that applies here, or else all that it
+    /// has. There is always at least one.
+    fn profiles_for_agent(&self, agent: &'static Agent) -> Result<Vec<Profile>> {
+        if let Some(effective) = self.effective(agent)? {
+            return Ok(vec![effective.profile]);
+        }
+        let Some(first) = self.config.providers.first() else {
+            bail!("There is no provider yet. Add one with `ccs add`.");
+        };
+        let mut profiles = Vec::new();
+        for provider in &self.config.providers {
+            if provider.has_profile(agent.id) {
+                profiles.push(GatewayProfile::new(provider, agent).into());
+            }
+        }
+        ensure!(
+            !profiles.is_empty(),
+            "{} has no profile. Add one with `ccs use {}/{}`.",
+            agent.title,
+            first.name,
+            agent.id
+        );
+        Ok(profiles)
     }
 }

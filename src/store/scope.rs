@@ -1,4 +1,4 @@
-//! Which profile is in force here: this terminal's, else this folder's, else the global one.
+//! Which profile an agent uses here: this terminal's, else this folder's, else the global one.
 
 use std::{
     fmt,
@@ -7,112 +7,191 @@ use std::{
 
 use anyhow::{Context, Result, ensure};
 
-use super::{Name, Store};
+use super::{Pin, Store};
 use crate::{
-    agent::{AGENTS, Agent, OFFICIAL, Profile},
-    text::printable,
+    agents::{self, AGENTS, Agent, OFFICIAL, Profile},
+    sys::{files, text::printable},
 };
 
 /// The profiles that `use --terminal` chose, separated by spaces, the latest first.
 pub const TERMINAL_VARIABLE: &str = "CCS_TERMINAL";
 
-#[derive(Clone, PartialEq)]
+/// How far a choice of profile reaches, from the strongest to the weakest.
+#[derive(Clone, Debug, PartialEq)]
 pub enum Scope {
+    /// One process, started by `ccs run`.
+    Run,
+    /// This terminal, by `ccs use --terminal`.
     Terminal,
+    /// This folder and its subfolders, by `ccs pin`.
     Folder(PathBuf),
+    /// Everywhere, by `ccs use`. Only this scope is written into the agent's config.
     Global,
 }
 
 impl Scope {
+    /// Its name in tables and in `--json`.
     pub fn name(&self) -> &'static str {
         match self {
+            Self::Run => "run",
             Self::Terminal => "terminal",
             Self::Folder(_) => "folder",
             Self::Global => "global",
         }
     }
+
+    /// A sentence that says how to end the choice.
+    pub fn how_to_end(&self) -> &'static str {
+        match self {
+            Self::Run => "It ends when the agent exits.",
+            Self::Terminal => "Run `ccs off --terminal` to end that.",
+            Self::Folder(_) => "Run `ccs unpin` in that folder to remove the pin.",
+            Self::Global => "Run `ccs off` to end that.",
+        }
+    }
 }
 
+/// Fits a sentence such as "Codex uses work because of {scope}".
 impl fmt::Display for Scope {
     fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
         match self {
-            Self::Terminal => f.write_str("this terminal"),
-            Self::Folder(folder) => write!(f, "the folder pin at {}", printable(&folder.to_string_lossy())),
+            Self::Run => f.write_str("`ccs run`"),
+            Self::Terminal => f.write_str("the switch in this terminal"),
+            Self::Folder(folder) => {
+                write!(f, "the pin on {}", printable(&folder.to_string_lossy()))
+            }
             Self::Global => f.write_str("the global switch"),
         }
     }
 }
 
-pub struct Choice {
+/// The profile that an agent uses, and why.
+pub struct EffectiveProfile {
     pub profile: Profile,
     pub scope: Scope,
 }
 
 impl Store<'_> {
-    /// The names that hold in `folder`, strongest first.
-    fn local_names(&self, folder: &Path) -> Vec<(&str, Scope)> {
-        let terminal = self.host.var(TERMINAL_VARIABLE).unwrap_or_default().split_whitespace();
-        let pins = folder.ancestors().filter_map(|folder| self.state.selection.pins.get_key_value(folder));
-        let pinned = pins.flat_map(|(folder, names)| {
-            names.iter().map(|name| (name.as_str(), Scope::Folder(folder.clone())))
-        });
-        terminal.map(|name| (name, Scope::Terminal)).chain(pinned).collect()
-    }
-
-    pub fn choice(&self, agent: &'static dyn Agent) -> Result<Option<Choice>> {
-        if let Some(local) = self.local_choice(&self.host.cwd, agent)? {
+    /// The profile that the agent uses in this terminal and the current folder.
+    /// `None` means that ccs has not switched the agent.
+    pub fn effective(&self, agent: &'static Agent) -> Result<Option<EffectiveProfile>> {
+        if let Some(local) = self.local_profile(&self.host.cwd, agent)? {
             return Ok(Some(local));
         }
-        let global = self.slot(agent).map(|slot| self.config.profile(&slot.provider, agent));
-        let global = global.transpose().with_context(|| {
-            format!("the active profile of {0} is gone (`ccs off {0}` hands it back)", agent.id())
+        let Some(active) = self.active(agent) else {
+            return Ok(None);
+        };
+        let profile = self.profile_of(active).with_context(|| {
+            format!(
+                "The active profile of {} no longer exists (`ccs off {}` restores its config)",
+                agent.title, agent.id
+            )
         })?;
-        Ok(global.map(|profile| Choice { profile, scope: Scope::Global }))
+        log::debug!("{profile} applies because of the global switch");
+        let scope = Scope::Global;
+        Ok(Some(EffectiveProfile { profile, scope }))
     }
 
-    /// Fails, and does not fall back, when the terminal or a pin names something that cannot serve.
-    pub fn local_choice(&self, folder: &Path, agent: &'static dyn Agent) -> Result<Option<Choice>> {
-        for (name, scope) in self.local_names(folder) {
-            let profile = match Name::parse(name) {
-                Ok(Name::Profile(provider, named)) if named == agent => self.config.profile(provider, agent),
-                Ok(Name::Provider(provider)) => self.listed_profile(provider, agent),
-                _ => continue,
+    /// The profile that this terminal, or a pin on `folder` or above it, chooses for the agent.
+    ///
+    /// If that profile does not exist, this fails. Falling back to the global profile would send a
+    /// client's prompts to the wrong gateway.
+    pub fn local_profile(
+        &self,
+        folder: &Path,
+        agent: &'static Agent,
+    ) -> Result<Option<EffectiveProfile>> {
+        let mut choices = self.local_choices(folder).into_iter();
+        let Some((pin, scope)) = choices.find(|(pin, _)| pin.applies_to(agent)) else {
+            return Ok(None);
+        };
+        let profile = self.pinned_profile(&pin, agent).with_context(|| {
+            let command = match scope {
+                Scope::Terminal => "`ccs off --terminal`",
+                _ => "`ccs unpin` in that folder",
             };
-            let way_out = if scope == Scope::Terminal { "`ccs off --terminal`" } else { "`ccs unpin` there" };
-            let profile = profile.with_context(|| {
-                format!("{scope} holds {} to {} ({way_out} ends that)", agent.id(), printable(name))
-            })?;
-            return Ok(Some(Choice { profile, scope }));
-        }
-        Ok(None)
+            format!(
+                "{} must use {} because of {scope} ({command} ends that)",
+                agent.title,
+                printable(&pin.provider)
+            )
+        })?;
+        log::debug!("{profile} applies because of {scope}");
+        Ok(Some(EffectiveProfile { profile, scope }))
     }
 
-    fn listed_profile(&self, provider: &str, agent: &'static dyn Agent) -> Result<Profile> {
-        let listed = provider == OFFICIAL || self.config.get(provider)?.lists(agent);
-        ensure!(
-            listed,
-            "{provider} has no profile for {0}; make one with `ccs set {provider}/{0}`",
-            agent.id()
-        );
+    /// What this terminal and the pins choose in `folder`, the strongest first.
+    fn local_choices(&self, folder: &Path) -> Vec<(Pin, Scope)> {
+        let mut choices = Vec::new();
+        let terminal = self.host.var(TERMINAL_VARIABLE).unwrap_or_default();
+        for name in terminal.split_whitespace() {
+            choices.push((Pin::from(name.to_owned()), Scope::Terminal));
+        }
+        let pins = &self.state.selection.pins;
+        if pins.is_empty() {
+            return choices;
+        }
+        // On Windows, the current folder may be reached through a junction or a mapped drive.
+        for ancestor in files::resolve(folder).ancestors() {
+            for pin in pins.get(ancestor).into_iter().flatten() {
+                choices.push((pin.clone(), Scope::Folder(ancestor.into())));
+            }
+        }
+        choices
+    }
+
+    fn pinned_profile(&self, pin: &Pin, agent: &'static Agent) -> Result<Profile> {
+        let provider = &pin.provider;
+        // A pin that names the agent is enough. A pin on a whole provider needs a listed profile.
+        if pin.agent_id.is_none() && provider != OFFICIAL {
+            ensure!(
+                self.config.get(provider)?.has_profile(agent.id),
+                "{provider} has no profile for {id}. Add one with `ccs set {provider}/{id}`.",
+                id = agent.id
+            );
+        }
         self.config.profile(provider, agent)
     }
 
-    /// Each agent's profile here, but for the agents that a pin stops.
-    pub fn choices(&self) -> Result<Vec<Choice>> {
+    /// The profile of each agent here. Agents that a pin stops are left out, but this fails if the
+    /// current profile itself does not exist.
+    pub fn all_effective(&self) -> Result<Vec<EffectiveProfile>> {
         self.current()?;
-        Ok(AGENTS.into_iter().filter_map(|agent| self.choice(agent).ok().flatten()).collect())
+        let mut profiles = Vec::new();
+        for agent in agents::all() {
+            match self.effective(agent) {
+                Ok(effective) => profiles.extend(effective),
+                Err(error) => log::debug!("leaving out {}: {error:#}", agent.id),
+            }
+        }
+        Ok(profiles)
     }
 
-    /// The profile used last, in the strongest scope that has one.
-    pub fn current(&self) -> Result<Option<Choice>> {
-        let agent =
-            match self.local_names(&self.host.cwd).first().map(|(name, _)| Name::parse(name)).transpose()? {
-                Some(Name::Profile(_, agent) | Name::Agent(agent)) => Some(agent),
-                Some(Name::Provider(provider)) => {
-                    Some(self.profiles_of(provider).map_or(AGENTS[0], |profiles| profiles[0].agent))
-                }
-                None => self.state.selection.slots.first().map(|slot| slot.seat.agent),
-            };
-        agent.map_or(Ok(None), |agent| self.choice(agent))
+    /// The current profile: the one that was chosen last in the strongest scope that has one.
+    pub fn current(&self) -> Result<Option<EffectiveProfile>> {
+        if let Some((pin, _)) = self.local_choices(&self.host.cwd).first() {
+            return self.effective(self.first_agent_of(pin)?);
+        }
+        match self.state.selection.active.first() {
+            Some(latest) => self.effective(latest.home.agent),
+            None => Ok(None),
+        }
+    }
+
+    /// Like [`Store::current`], with an error if there is none.
+    pub fn require_current(&self) -> Result<EffectiveProfile> {
+        self.current()?
+            .context("No profile is active. Choose one with `ccs use`.")
+    }
+
+    fn first_agent_of(&self, pin: &Pin) -> Result<&'static Agent> {
+        if let Some(id) = &pin.agent_id {
+            return Ok(agents::get(id)?);
+        }
+        match self.profiles_of(&pin.provider) {
+            Ok(profiles) => Ok(profiles[0].agent()),
+            // The pin stops every agent, so any of them gives the error that explains it.
+            Err(_) => Ok(AGENTS[0]),
+        }
     }
 }

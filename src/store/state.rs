@@ -1,49 +1,122 @@
-//! What belongs to this machine alone: the active profiles, the pins, and where the keys are.
+//! `state.json`: the active profiles, the pins, and where the keys are on this machine.
+//!
+//! The `serde(rename)` names are those of format version 1, and must stay.
 
-use std::{collections::BTreeMap, path::PathBuf};
+use std::{collections::BTreeMap, fmt, path::PathBuf};
 
 use anyhow::{Context, Result, ensure};
 use serde::{Deserialize, Serialize};
 
 use crate::{
-    agent::{Hook, Seat},
-    files,
-    host::Host,
-    secret::Place,
+    agents::{Agent, AgentHome, HookOptions},
+    keys::KeyRef,
+    sys::{Host, files},
 };
 
-/// Covers every file in the data folder.
+/// The format version of every file in the data folder.
 const VERSION: u32 = 1;
 
-#[derive(Clone, Default, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, PartialEq, Serialize, Deserialize)]
 pub struct State {
     version: u32,
     pub selection: Selection,
-    pub keys: BTreeMap<String, Place>,
+    /// Where each provider's stored key is, by the provider's name.
+    pub keys: BTreeMap<String, KeyRef>,
 }
 
+/// Which profiles the user has chosen. `undo` restores all of this together.
 #[derive(Clone, Default, PartialEq, Serialize, Deserialize)]
 pub struct Selection {
-    /// The one used last comes first.
-    pub slots: Vec<Slot>,
-    /// Each folder's names, as `PROVIDER` or `PROVIDER/AGENT`, the latest first.
-    pub pins: BTreeMap<PathBuf, Vec<String>>,
+    /// The one that was used last comes first.
+    #[serde(rename = "slots")]
+    pub active: Vec<ActiveProfile>,
+    /// The pins of each folder, the latest first. The paths have their symlinks resolved.
+    pub pins: BTreeMap<PathBuf, Vec<Pin>>,
 }
 
-/// An active profile.
+/// A profile that `ccs use` wrote into an agent's config.
 #[derive(Clone, PartialEq, Serialize, Deserialize)]
-pub struct Slot {
-    pub seat: Seat,
+pub struct ActiveProfile {
+    #[serde(rename = "seat")]
+    pub home: AgentHome,
+    /// The provider's name, or `official`.
     pub provider: String,
-    /// The ccs that the agent's config calls.
+    /// The ccs that the key hook runs.
     pub program: PathBuf,
-    /// How often the key has been replaced while this profile was active.
-    pub revision: u32,
+    /// How often the key was replaced while this profile was active.
+    #[serde(rename = "revision")]
+    pub key_version: u32,
 }
 
-impl Slot {
-    pub fn hook(&self) -> Hook {
-        Hook { program: self.program.clone(), revision: self.revision, for_run: false }
+/// A choice of provider for a folder or a terminal. It is saved as `PROVIDER` or `PROVIDER/AGENT`.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(from = "String", into = "String")]
+pub struct Pin {
+    pub provider: String,
+    /// `None` means every agent.
+    pub agent_id: Option<String>,
+}
+
+impl ActiveProfile {
+    pub fn hook_options(&self) -> HookOptions {
+        HookOptions {
+            program: self.program.clone(),
+            key_version: self.key_version,
+            for_run: false,
+        }
+    }
+}
+
+impl Pin {
+    pub fn new(provider: &str, agent: Option<&Agent>) -> Self {
+        Self {
+            provider: provider.into(),
+            agent_id: agent.map(|agent| agent.id.into()),
+        }
+    }
+
+    pub fn applies_to(&self, agent: &Agent) -> bool {
+        self.agent_id.as_ref().is_none_or(|id| id == agent.id)
+    }
+}
+
+impl From<String> for Pin {
+    fn from(text: String) -> Self {
+        match text.split_once('/') {
+            Some((provider, agent_id)) => Self {
+                provider: provider.into(),
+                agent_id: Some(agent_id.into()),
+            },
+            None => Self {
+                provider: text,
+                agent_id: None,
+            },
+        }
+    }
+}
+
+impl From<Pin> for String {
+    fn from(pin: Pin) -> Self {
+        pin.to_string()
+    }
+}
+
+impl fmt::Display for Pin {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        match &self.agent_id {
+            Some(agent_id) => write!(f, "{}/{agent_id}", self.provider),
+            None => f.write_str(&self.provider),
+        }
+    }
+}
+
+impl Default for State {
+    fn default() -> Self {
+        Self {
+            version: VERSION,
+            selection: Selection::default(),
+            keys: BTreeMap::new(),
+        }
     }
 }
 
@@ -53,40 +126,55 @@ impl State {
     }
 
     pub fn read(host: &Host) -> Result<Self> {
-        #[derive(Deserialize)]
-        struct Versioned {
-            version: u32,
-        }
         let path = Self::path(host);
-        let Some(text) = files::read(&path)? else { return Ok(Self { version: VERSION, ..Self::default() }) };
-        let state = serde_json::from_str::<Self>(&text);
-        let version = state
-            .as_ref()
-            .map(|state| state.version)
-            .or_else(|_| serde_json::from_str(&text).map(|Versioned { version }| version));
-        ensure!(version.unwrap_or(VERSION) <= VERSION, "{} is from a newer ccs; upgrade ccs", path.display());
-        state.with_context(|| {
-            format!("{} is damaged; restore it, or delete it and set the keys again", path.display())
+        let Some(text) = files::read(&path)? else {
+            return Ok(Self::default());
+        };
+        let parsed = serde_json::from_str::<Self>(&text);
+        let version = match &parsed {
+            Ok(state) => Some(state.version),
+            Err(_) => version_of(&text),
+        };
+        ensure!(
+            version.is_none_or(|version| version <= VERSION),
+            "{} is from a newer ccs. Upgrade ccs.",
+            path.display()
+        );
+        parsed.with_context(|| {
+            format!(
+                "{} is damaged. Restore it, or delete it and set the keys again. The cause is",
+                path.display()
+            )
         })
     }
 
-    pub fn text(&self) -> Result<String> {
+    pub fn to_text(&self) -> Result<String> {
         Ok(serde_json::to_string(self)? + "\n")
     }
 
-    pub fn rename(&mut self, from: &str, to: &str) {
-        if let Some(place) = self.keys.remove(from) {
-            self.keys.insert(to.into(), place);
+    pub fn rename_provider(&mut self, from: &str, to: &str) {
+        if let Some(key_ref) = self.keys.remove(from) {
+            self.keys.insert(to.into(), key_ref);
         }
-        self.selection
-            .slots
-            .iter_mut()
-            .filter(|slot| slot.provider == from)
-            .for_each(|slot| slot.provider = to.into());
-        for name in
-            self.selection.pins.values_mut().flatten().filter(|name| name.split('/').next() == Some(from))
-        {
-            name.replace_range(..from.len(), to);
+        for active in &mut self.selection.active {
+            if active.provider == from {
+                active.provider = to.into();
+            }
+        }
+        for pin in self.selection.pins.values_mut().flatten() {
+            if pin.provider == from {
+                pin.provider = to.into();
+            }
         }
     }
+}
+
+/// The version of a file that does not have the shape that this ccs knows.
+fn version_of(text: &str) -> Option<u32> {
+    #[derive(Deserialize)]
+    struct OnlyVersion {
+        version: u32,
+    }
+    let parsed: OnlyVersion = serde_json::from_str(text).ok()?;
+    Some(parsed.version)
 }

@@ -1,7 +1,5 @@
 //! What must be true of every agent.
 
-use ccs::agent::AGENTS as AGENTS_IN_CCS;
-
 use crate::support::{
     ALL_AGENTS, Machine,
     agents::AGENTS,
@@ -11,14 +9,18 @@ use crate::support::{
 
 #[test]
 fn the_tests_know_every_agent() {
-    assert_eq!(AGENTS.map(|agent| agent.id), AGENTS_IN_CCS.map(|agent| agent.id()));
+    assert_eq!(ccs::agent_ids(), AGENTS.map(|agent| agent.id));
 }
 
 /// `a` has every optional field set, and `b` has none.
 fn in_an_empty_home() -> Machine {
     let machine = Machine::with_two(&format!("--agent {ALL_AGENTS}"));
-    machine.ccs("set a small_model=s fallback_model=f timeout=99 max_retries=1 max_turns=7").ok();
-    machine.ccs("set a context_window=9000 headers.X-A=1 env.A=1").ok();
+    machine
+        .ccs("set a small_model=s fallback_model=f timeout=99 max_retries=1 max_turns=7")
+        .ok();
+    machine
+        .ccs("set a context_window=9000 headers.X-A=1 env.A=1")
+        .ok();
     machine
 }
 
@@ -75,7 +77,10 @@ fn keys_are_only_in_the_key_store() {
         } else {
             machine.assert_no_file_contains(OLD_KEY);
         }
-        assert_eq!(machine.files_containing(UNRELATED_TOKEN), with_unrelated_token);
+        assert_eq!(
+            machine.files_containing(UNRELATED_TOKEN),
+            with_unrelated_token
+        );
     }
 }
 
@@ -107,7 +112,9 @@ fn verify_passes_on_every_protocol() {
         machine.add("a", &gateway.url, &format!("--agent {}", agent.id));
         machine.ccs("use a").ok();
         for protocol in agent.protocols {
-            machine.ccs(&format!("set a/{} protocol={protocol}", agent.id)).ok();
+            machine
+                .ccs(&format!("set a/{} protocol={protocol}", agent.id))
+                .ok();
             machine.ccs("verify").ok();
             let prompt = gateway.prompts().pop().unwrap();
             assert_eq!(prompt.protocol.unwrap().to_string(), *protocol);
@@ -124,16 +131,21 @@ fn a_changed_url_is_noticed_and_can_be_fixed() {
             let machine = Machine::new();
             machine.add("a", &gateway.url, &format!("--agent {}", agent.id));
             machine.ccs("use a").ok();
-            machine.ccs(&format!("set a/{} protocol={protocol}", agent.id)).ok();
+            machine
+                .ccs(&format!("set a/{} protocol={protocol}", agent.id))
+                .ok();
             for (name, text) in machine.agents_files() {
                 if text.contains(&url) {
                     machine.write(&name, text.replace(&url, "https://elsewhere.example/a"));
                 }
             }
-            gateway.forget();
-            let ran = machine.ccs("verify --json").check_fails("elsewhere.example").prints(&gateway.url);
+            gateway.clear();
+            let ran = machine
+                .ccs("verify --json")
+                .check_fails("elsewhere.example")
+                .prints(&gateway.url);
             assert_eq!(ran.json()[0]["cause"], "drift", "{} {protocol}", agent.id);
-            assert_eq!(gateway.seen().len(), 0, "{} {protocol}", agent.id);
+            assert_eq!(gateway.requests().len(), 0, "{} {protocol}", agent.id);
 
             machine.ccs("doctor").check_fails("drift");
             machine.ccs("doctor --fix --yes").ok();
@@ -151,15 +163,24 @@ fn each_agents_variable_for_its_config_folder_is_followed() {
         ("OPENCLAW_CONFIG_PATH", "openclaw", "moved"),
         ("HERMES_HOME", "hermes", "moved/config.yaml"),
         ("CODEX_HOME", "codex", "moved/config.toml"),
-        ("XDG_CONFIG_HOME", "opencode", "moved/opencode/opencode.json"),
+        (
+            "XDG_CONFIG_HOME",
+            "opencode",
+            "moved/opencode/opencode.json",
+        ),
         ("GEMINI_CLI_HOME", "gemini", "moved/.gemini/settings.json"),
         ("QWEN_HOME", "qwen", "moved/settings.json"),
     ] {
         let mut machine = Machine::new();
-        machine.set("CCS_HOME", machine.path(".ccs")).set(variable, "~/moved");
+        machine
+            .set("CCS_HOME", machine.path(".ccs"))
+            .set(variable, "~/moved");
         machine.add("a", "https://a.example", &format!("--agent {id}"));
         machine.ccs("use a").ok();
-        assert!(machine.read(file).contains("https://a.example"), "{variable}");
+        assert!(
+            machine.read(file).contains("https://a.example"),
+            "{variable}"
+        );
         machine.unset(variable).ccs("off").ok();
         assert!(!machine.path(file).exists(), "{variable}");
     }
@@ -170,7 +191,10 @@ fn the_active_hermes_profile_is_the_one_switched() {
     let machine = Machine::with_two("--agent hermes");
     machine.write(".hermes/active_profile", "night\n");
     machine.ccs("use a").ok();
-    assert_eq!(machine.values(".hermes/profiles/night/config.yaml")["model"]["default"], "model-a");
+    assert_eq!(
+        machine.values(".hermes/profiles/night/config.yaml")["model"]["default"],
+        "model-a"
+    );
     assert!(!machine.path(".hermes/config.yaml").exists());
 }
 
@@ -179,7 +203,11 @@ fn opencode_gets_no_second_config() {
     let machine = Machine::with_two("--agent opencode");
     machine.write(".config/opencode/opencode.jsonc", "{} // mine\n");
     machine.ccs("use a").ok();
-    assert!(machine.read(".config/opencode/opencode.jsonc").contains("model-a"));
+    assert!(
+        machine
+            .read(".config/opencode/opencode.jsonc")
+            .contains("model-a")
+    );
     assert!(!machine.path(".config/opencode/opencode.json").exists());
 }
 

@@ -58,22 +58,42 @@ fn problems_in_other_files_are_reported_but_not_fixed() {
             "withheld",
             "ANTHROPIC_UNIX_SOCKET",
         ),
-        (".hermes/.env", "HERMES_INFERENCE_MODEL=other\n", "outranked", ".env"),
+        (
+            ".hermes/.env",
+            "HERMES_INFERENCE_MODEL=other\n",
+            "outranked",
+            ".env",
+        ),
         (
             ".hermes/auth.json",
             r#"{"credential_pool": {"custom:ccs-a": [{"access_token": "hunter2"}]}}"#,
             "pooled-key",
             "hermes auth remove",
         ),
-        (".claude.json", r#"{"primaryApiKey": "hunter2"}"#, "rival-key", "primaryApiKey"),
-        (".zshrc", "# mine\nexport HERMES_INFERENCE_MODEL=other\n", "shell-variable", ".zshrc:2"),
+        (
+            ".claude.json",
+            r#"{"primaryApiKey": "hunter2"}"#,
+            "rival-key",
+            "primaryApiKey",
+        ),
+        (
+            ".zshrc",
+            "# mine\nexport HERMES_INFERENCE_MODEL=other\n",
+            "shell-variable",
+            ".zshrc:2",
+        ),
         (
             ".config/fish/config.fish",
             "set -gx ANTHROPIC_AUTH_TOKEN hunter2\n",
             "shell-variable",
             "config.fish:1",
         ),
-        (".openclaw/config.toml", "[provider]\n", "unread-config", "config.toml"),
+        (
+            ".openclaw/config.toml",
+            "[provider]\n",
+            "unread-config",
+            "config.toml",
+        ),
         (
             ".codex/config.toml",
             "[model_providers.x]\nbase_url = 'https://x.example'\nexperimental_bearer_token = 'hunter2'\n",
@@ -85,7 +105,10 @@ fn problems_in_other_files_are_reported_but_not_fixed() {
         let machine = healthy();
         machine.write(file, text);
         assert_finds(&machine, kind, words);
-        machine.ccs("doctor --fix --yes").check_fails(kind).says("--fix");
+        machine
+            .ccs("doctor --fix --yes")
+            .check_fails(kind)
+            .says("--fix");
         assert_eq!(machine.read(file), text);
     }
 }
@@ -100,9 +123,27 @@ fn mistakes_in_the_agents_configs() {
             "misspelt-field",
             "`ANTHROPIC_BASE_URL`",
         ),
-        (OPENCLAW, "\"baseUrl\"", "base_url: 'x', \"baseUrl\"", "misspelt-field", "`baseUrl`"),
-        (CLAUDE, "\"env\": {", "\"model\": 5, \"env\": {", "ignored-config", "`model`"),
-        (HERMES, "    - ccs\n", "    - other\n", "drift", "plugins.enabled"),
+        (
+            OPENCLAW,
+            "\"baseUrl\"",
+            "base_url: 'x', \"baseUrl\"",
+            "misspelt-field",
+            "`baseUrl`",
+        ),
+        (
+            CLAUDE,
+            "\"env\": {",
+            "\"model\": 5, \"env\": {",
+            "ignored-config",
+            "`model`",
+        ),
+        (
+            HERMES,
+            "    - ccs\n",
+            "    - other\n",
+            "drift",
+            "plugins.enabled",
+        ),
     ] {
         let machine = healthy();
         machine.replace_in(file, old, new);
@@ -143,7 +184,10 @@ fn a_pin_to_a_removed_provider() {
 #[test]
 fn a_managed_config_that_overrides_the_url() {
     let mut machine = healthy();
-    machine.write("managed/config.yaml", "providers:\n  ccs-a:\n    base_url: https://x.example\n");
+    machine.write(
+        "managed/config.yaml",
+        "providers:\n  ccs-a:\n    base_url: https://x.example\n",
+    );
     machine.set("HERMES_MANAGED_DIR", "~/managed");
     assert_finds(&machine, "outranked", "x.example");
 }
@@ -159,7 +203,11 @@ fn a_variable_in_this_shell_that_overrides_the_model() {
 fn exports_for_another_gateway_are_only_mentioned() {
     let mut machine = healthy();
     machine.set("ANTHROPIC_BASE_URL", "https://old.example");
-    assert_has_finding(machine.ccs("doctor --json").ok(), "stale-exports", "old.example");
+    assert_has_finding(
+        machine.ccs("doctor --json").ok(),
+        "stale-exports",
+        "old.example",
+    );
 }
 
 #[test]
@@ -175,7 +223,10 @@ fn a_fix_is_shown_confirmed_and_can_be_undone() {
     let written = machine.read(CLAUDE);
     machine.replace_in(CLAUDE, "https://a.example/a", "https://x.example");
     let drifted = machine.read(CLAUDE);
-    machine.ccs("doctor --fix").fails("+ env.ANTHROPIC_BASE_URL = \"https://a.example/a\"").says("--yes");
+    machine
+        .ccs("doctor --fix")
+        .fails("+ env.ANTHROPIC_BASE_URL = \"https://a.example/a\"")
+        .says("--yes");
     assert_eq!(machine.read(CLAUDE), drifted);
     machine.ccs("doctor --fix --yes").ok();
     assert_eq!(machine.read(CLAUDE), written);
@@ -198,7 +249,13 @@ fn a_ccs_that_has_moved_is_found_and_fixed() {
     machine.program = old_program;
     machine.ccs("use a").ok();
 
-    let old_name = old_folder.path().file_name().unwrap().to_str().unwrap().to_owned();
+    let old_name = old_folder
+        .path()
+        .file_name()
+        .unwrap()
+        .to_str()
+        .unwrap()
+        .to_owned();
     drop(old_folder);
     machine.program = new_program;
     assert_finds(&machine, "moved-program", &old_name);

@@ -19,14 +19,19 @@ const HANG: &str = r#"setsid sh -c 'echo $$ >"$0"; exec sleep 300' "${0%/*}/pid"
 fn with_agent(then: &str) -> Machine {
     let mut machine = Machine::with_two("");
     machine.write("tmp/.keep", "");
-    machine.set("TMPDIR", machine.path("tmp")).set("MINE", "private");
+    machine
+        .set("TMPDIR", machine.path("tmp"))
+        .set("MINE", "private");
     machine.script("claude", &format!("{PROMPT}{then}"));
     machine
 }
 
 /// Whether the process that [`HANG`] left in the background is still running.
 fn is_alive(machine: &Machine) -> bool {
-    let status = std::fs::read_to_string(format!("/proc/{}/status", machine.read("../bin/pid").trim()));
+    let status = std::fs::read_to_string(format!(
+        "/proc/{}/status",
+        machine.read("../bin/pid").trim()
+    ));
     status.is_ok_and(|status| !status.contains("zombie"))
 }
 
@@ -36,7 +41,10 @@ fn the_outcome_depends_on_how_the_agent_ends() {
         ("[ $? = 0 ] && echo ok || exit 3", "reported"),
         ("[ $? = 0 ] && echo ok || echo 'HTTP 401'", "masked"),
     ] {
-        let rows = with_agent(ending).ccs("drill a --fault none,bad-key --json").ok().rows();
+        let rows = with_agent(ending)
+            .ccs("drill a --fault none,bad-key --json")
+            .ok()
+            .rows();
         assert_eq!(rows[0]["outcome"], "recovered");
 
         let failed = &rows[1];
@@ -54,7 +62,9 @@ fn the_agent_gets_none_of_the_users_keys_variables_or_files() {
     let machine = with_agent("export -p >&2; cat \"$HOME\"/ccs/data/keys.json >&2");
     let before = machine.all_files();
     let ran = machine.ccs("drill a --fault none,bad-key --json").ok();
-    ran.never_shows("private").never_shows(&key_of("a")).prints("dummy");
+    ran.never_shows("private")
+        .never_shows(&key_of("a"))
+        .prints("dummy");
     machine.assert_unchanged(&before);
 }
 
@@ -62,21 +72,31 @@ fn the_agent_gets_none_of_the_users_keys_variables_or_files() {
 fn an_agent_that_sends_nothing_is_reported_with_its_output() {
     let machine = with_agent("");
     machine.script("claude", "echo 'cannot load' >&2; exit 1");
-    machine.ccs("drill a/claude --fault none").ok().prints("not-started").prints("cannot load");
+    machine
+        .ccs("drill a/claude --fault none")
+        .ok()
+        .prints("not-started")
+        .prints("cannot load");
 }
 
 #[test]
 fn an_agent_that_is_not_installed_is_skipped() {
     let machine = with_agent("echo ok");
     machine.ccs("drill a --fault none").ok().says("a/hermes");
-    machine.ccs("drill a/hermes").fails("a/hermes").prints_nothing();
+    machine
+        .ccs("drill a/hermes")
+        .fails("a/hermes")
+        .prints_nothing();
 }
 
 #[test]
 fn the_limit_ends_every_process_of_the_agent() {
     let machine = with_agent(HANG);
-    let ran = machine.ccs("drill a/claude --fault server-error --limit 1").ok();
-    ran.prints("still-running").prints("ccs set a/claude-code max_retries=2");
+    let ran = machine
+        .ccs("drill a/claude --fault server-error --limit 1")
+        .ok();
+    ran.prints("still-running")
+        .prints("ccs set a/claude-code max_retries=2");
     assert!(!is_alive(&machine));
     assert_scratch_home_is_gone(&machine);
 }
@@ -84,12 +104,18 @@ fn the_limit_ends_every_process_of_the_agent() {
 #[test]
 fn ctrl_c_ends_every_process_of_the_agent() {
     let machine = with_agent(HANG);
-    let mut drill =
-        machine.ccs_command("drill a/claude --fault server-error").stderr(Stdio::null()).spawn().unwrap();
+    let mut drill = machine
+        .ccs_command("drill a/claude --fault server-error")
+        .stderr(Stdio::null())
+        .spawn()
+        .unwrap();
     wait_until("the agent has started", 30, || {
         std::fs::read(machine.bin.join("pid")).is_ok_and(|pid| !pid.is_empty())
     });
-    Command::new("/bin/sh").args(["-c", &format!("kill -INT {}", drill.id())]).status().unwrap();
+    Command::new("/bin/sh")
+        .args(["-c", &format!("kill -INT {}", drill.id())])
+        .status()
+        .unwrap();
     assert!(!drill.wait().unwrap().success());
     assert!(!is_alive(&machine));
     assert_scratch_home_is_gone(&machine);
@@ -107,18 +133,29 @@ const PRINT_MARKUP: &str = r"printf '```\n<script>alert(1)</script>\033[2J\a\n';
 #[test]
 fn an_agents_output_is_escaped_in_the_html_report() {
     let machine = with_agent(PRINT_MARKUP);
-    machine.ccs("drill a/claude --fault bad-key --report ~/r.html").ok().never_shows("\x1b");
+    machine
+        .ccs("drill a/claude --fault bad-key --report ~/r.html")
+        .ok()
+        .never_shows("\x1b");
     let page = machine.read("r.html");
     assert!(page.contains("&lt;script&gt;"));
     assert!(!page.contains("<script"));
-    assert!(page.contains("1.0 &lt;b&gt;"), "the agent's version is not escaped");
+    assert!(
+        page.contains("1.0 &lt;b&gt;"),
+        "the agent's version is not escaped"
+    );
     assert!(page.contains("<circle"), "the timeline is missing");
 }
 
 #[test]
 fn an_agents_output_is_fenced_in_the_markdown_report() {
     let machine = with_agent(PRINT_MARKUP);
-    machine.ccs("drill a/claude --fault bad-key --report ~/r.md").ok();
+    machine
+        .ccs("drill a/claude --fault bad-key --report ~/r.md")
+        .ok();
     let markdown = machine.read("r.md");
-    assert!(markdown.contains("````text\n```\n<script>alert(1)</script>\n````\n"), "{markdown}");
+    assert!(
+        markdown.contains("````text\n```\n<script>alert(1)</script>\n````\n"),
+        "{markdown}"
+    );
 }

@@ -1,6 +1,6 @@
 //! Each field reaches each agent at the right place and in the right unit, or is refused.
 
-use ccs::profile::FIELDS;
+use ccs::Field;
 use serde_json::{Value, json};
 
 use crate::support::{
@@ -158,7 +158,7 @@ fn every_field_has_a_test() {
         // The list of fields has `headers.` for every `headers.NAME`.
         tested.push(field.split_inclusive('.').next().unwrap());
     }
-    let mut all = FIELDS.to_vec();
+    let mut all = Field::spellings();
     tested.sort();
     all.sort();
     assert_eq!(tested, all);
@@ -191,9 +191,15 @@ fn each_field_reaches_its_native_setting_or_is_refused() {
                 Refused => {
                     ran.usage_error(field);
                     // On the provider it is accepted, and this agent skips it.
-                    machine.ccs(&format!("set a {field}={value}")).ok().says("note:");
+                    machine
+                        .ccs(&format!("set a {field}={value}"))
+                        .ok()
+                        .says("note:");
                     let shown = machine.ccs(&format!("show a/{id} --json")).ok().json();
-                    assert!(shown["skipped"].as_array().unwrap().contains(&json!(field)), "{shown}");
+                    assert!(
+                        shown["skipped"].as_array().unwrap().contains(&json!(field)),
+                        "{shown}"
+                    );
                     assert_eq!(machine.agents_files(), before, "{id} {field}");
                 }
             }
@@ -239,7 +245,9 @@ fn each_protocol_can_have_its_own_url() {
     for protocol in PROTOCOLS {
         let version = if protocol == "gemini" { "v1beta" } else { "v1" };
         let url = format!("https://a.example/for-{protocol}/{version}");
-        machine.ccs(&format!("set a protocol={protocol} urls.{protocol}={url}")).ok();
+        machine
+            .ccs(&format!("set a protocol={protocol} urls.{protocol}={url}"))
+            .ok();
         let config = machine.values(".config/opencode/opencode.json");
         assert_eq!(config["provider"]["ccs-a"]["options"]["baseURL"], url);
     }
@@ -248,9 +256,15 @@ fn each_protocol_can_have_its_own_url() {
 #[test]
 fn auth_chooses_the_variable_for_the_key() {
     let machine = Machine::with_two("");
-    for (auth, variable) in [("bearer", "ANTHROPIC_AUTH_TOKEN"), ("x-api-key", "ANTHROPIC_API_KEY")] {
+    for (auth, variable) in [
+        ("bearer", "ANTHROPIC_AUTH_TOKEN"),
+        ("x-api-key", "ANTHROPIC_API_KEY"),
+    ] {
         machine.ccs(&format!("set a auth={auth}")).ok();
-        assert_eq!(machine.ccs("env a --json").ok().json()[variable], "sk-test-key-of-a");
+        assert_eq!(
+            machine.ccs("env a --json").ok().json()[variable],
+            "sk-test-key-of-a"
+        );
     }
 }
 
@@ -272,6 +286,10 @@ fn the_key_fields_choose_where_the_key_comes_from() {
 #[test]
 fn allow_http_permits_a_plain_url() {
     let machine = Machine::with_two("");
-    machine.ccs("set a base_url=http://a.example --yes").usage_error("--allow-http");
-    machine.ccs("set a base_url=http://a.example allow_http=true --yes").ok();
+    machine
+        .ccs("set a base_url=http://a.example --yes")
+        .usage_error("--allow-http");
+    machine
+        .ccs("set a base_url=http://a.example allow_http=true --yes")
+        .ok();
 }

@@ -14,7 +14,7 @@ use crate::support::{
 const URL: &str = "https://g.example";
 
 // Words from two messages.
-const TRUNCATED: &str = "cut short";
+const TRUNCATED: &str = "incomplete";
 const NO_GATEWAY: &str = "no gateway";
 
 fn providers(machine: &Machine) -> Value {
@@ -25,7 +25,10 @@ fn providers(machine: &Machine) -> Value {
 #[track_caller]
 fn assert_imports_nothing(machine: &Machine, input: &str, source: &str) {
     let before = providers(machine);
-    let report = machine.pipe(input, &format!("import {source} --yes --json")).ok().json();
+    let report = machine
+        .pipe(input, &format!("import {source} --yes --json"))
+        .ok()
+        .json();
     assert_eq!(report["providers"], json!([]));
     assert_eq!(providers(machine), before);
 }
@@ -44,17 +47,30 @@ fn assert_has_cc_switchs_providers(machine: &Machine) {
         "gemini-cli": {},
     });
     assert_eq!(all["one"], one);
-    assert_eq!(machine.ccs("key get 公司-中转").ok().out.trim(), key_of("cn"));
+    assert_eq!(
+        machine.ccs("key get 公司-中转").ok().out.trim(),
+        key_of("cn")
+    );
 
     let chat = machine.ccs("show chat/hermes --json").ok().json();
-    assert_eq!(chat["request_url"], "https://g.example/chat/v4/chat/completions");
+    assert_eq!(
+        chat["request_url"],
+        "https://g.example/chat/v4/chat/completions"
+    );
     assert_eq!(all["chat"].get("claude-code"), None);
-    assert!(!machine.read(&machine.ccs_file("keys.json")).contains("hunter2"));
+    assert!(
+        !machine
+            .read(&machine.ccs_file("keys.json"))
+            .contains("hunter2")
+    );
 }
 
 fn with_cc_switch() -> Machine {
     let machine = Machine::new();
-    drop(cc_switch_database(&machine.path(".cc-switch/cc-switch.db"), URL));
+    drop(cc_switch_database(
+        &machine.path(".cc-switch/cc-switch.db"),
+        URL,
+    ));
     machine
 }
 
@@ -74,7 +90,11 @@ fn cc_switchs_database_is_imported_open_or_closed_and_is_not_changed() {
         };
         let before = source_files();
         // The note names the file in which the keys remain.
-        machine.ccs("import --yes").ok().never_shows("sk-test").says("cc-switch.db");
+        machine
+            .ccs("import --yes")
+            .ok()
+            .never_shows("sk-test")
+            .says("cc-switch.db");
         assert_has_cc_switchs_providers(&machine);
         assert!(source_files() == before, "the database has changed");
         assert_imports_nothing(&machine, "", "cc-switch");
@@ -85,16 +105,24 @@ fn cc_switchs_database_is_imported_open_or_closed_and_is_not_changed() {
 fn nothing_is_imported_without_consent_or_on_a_dry_run() {
     let machine = with_cc_switch();
     machine.ccs("import").fails("--yes");
-    machine.ccs("import --dry-run").ok().prints("公司-中转").never_shows("sk-test");
+    machine
+        .ccs("import --dry-run")
+        .ok()
+        .prints("公司-中转")
+        .never_shows("sk-test");
     assert_eq!(machine.ccs("list --json").ok().json(), json!([]));
 }
 
 #[test]
 fn each_skipped_row_of_cc_switch_gets_its_reason() {
     let ran = with_cc_switch().ccs("import --yes").ok();
-    for reason in
-        ["own login", "CC Switch manages", "own proxy", "does not manage", "needs CC Switch's proxy"]
-    {
+    for reason in [
+        "own login",
+        "CC Switch manages",
+        "own proxy",
+        "does not manage",
+        "needs CC Switch's proxy",
+    ] {
         assert!(ran.out.contains(reason), "no {reason:?}\n{ran}");
     }
 }
@@ -155,15 +183,26 @@ fn with_a_gateway_in_every_agents_config() -> Machine {
 fn every_agents_config_is_imported_and_no_agent_is_switched() {
     let machine = with_a_gateway_in_every_agents_config();
     let before = machine.agents_files();
-    machine.ccs("import --yes").ok().says("auth.json").says(".env");
+    machine
+        .ccs("import --yes")
+        .ok()
+        .says("auth.json")
+        .says(".env");
 
     let listed = machine.ccs("list").ok().never_shows("*");
     for agent in AGENTS {
-        assert!(listed.out.contains(&format!("/{} ", agent.id)), "no {}\n{listed}", agent.id);
+        assert!(
+            listed.out.contains(&format!("/{} ", agent.id)),
+            "no {}\n{listed}",
+            agent.id
+        );
     }
     let codex = machine.ccs("show corp/codex --json").ok().json();
     assert_eq!(codex["request_url"], "https://corp.example/llm/responses");
-    assert_eq!(machine.ccs("key get earlier").ok().out.trim(), user_configs::OLD_KEY);
+    assert_eq!(
+        machine.ccs("key get earlier").ok().out.trim(),
+        user_configs::OLD_KEY
+    );
     assert_eq!(machine.agents_files(), before);
 }
 
@@ -191,9 +230,17 @@ fn each_text_gives_the_same_however_it_was_saved() {
         };
         let expected = import(text);
         assert_eq!(import(&text.replace('\n', "\r\n")), expected, "with CRLF");
-        assert_eq!(import(&format!("\u{feff}{text}")), expected, "with a byte order mark");
+        assert_eq!(
+            import(&format!("\u{feff}{text}")),
+            expected,
+            "with a byte order mark"
+        );
         assert_eq!(import(text.trim()), expected, "with no final newline");
-        assert_eq!(import(&format!("\n\t{}\n", text.replace("  ", "\t"))), expected, "with tabs");
+        assert_eq!(
+            import(&format!("\n\t{}\n", text.replace("  ", "\t"))),
+            expected,
+            "with tabs"
+        );
     }
 }
 
@@ -223,27 +270,37 @@ fn untrusted_link() -> String {
 fn assert_one_provider_with_nothing_unsafe(machine: &Machine) {
     let stored = providers(machine);
     assert_eq!(stored.as_object().unwrap().len(), 1, "{stored:#}");
-    assert!(!stored.to_string().to_lowercase().contains("pwned"), "{stored:#}");
+    assert!(
+        !stored.to_string().to_lowercase().contains("pwned"),
+        "{stored:#}"
+    );
 }
 
 #[test]
 fn a_link_cannot_bring_a_script_or_a_variable() {
     let machine = Machine::new();
     let ran = machine.pipe(&untrusted_link(), "import - --yes").ok();
-    ran.prints("https://link.example").prints("usageScript").prints("NODE_OPTIONS").never_shows("\x1b");
+    ran.prints("https://link.example")
+        .prints("usageScript")
+        .prints("NODE_OPTIONS")
+        .never_shows("\x1b");
     assert_one_provider_with_nothing_unsafe(&machine);
 }
 
 #[test]
 fn a_link_is_refused_as_an_argument() {
-    Machine::new().ccs(&format!("import '{}'", untrusted_link())).fails("history");
+    Machine::new()
+        .ccs(&format!("import '{}'", untrusted_link()))
+        .fails("history");
 }
 
 #[test]
 fn settings_cannot_bring_a_command_a_variable_or_a_header() {
     let machine = Machine::new();
     let ran = machine.pipe(&untrusted_settings(), "import - --yes").ok();
-    ran.prints("`key_command`").prints("`env.NODE_OPTIONS`").prints("`headers.X-Pwned`");
+    ran.prints("`key_command`")
+        .prints("`env.NODE_OPTIONS`")
+        .prints("`headers.X-Pwned`");
     assert_one_provider_with_nothing_unsafe(&machine);
 }
 
@@ -252,7 +309,11 @@ fn an_export_cannot_bring_a_variable() {
     let machine = Machine::new();
     let export = "version = 1\n[providers.team]\nbase_url = 'https://t.example'\n\
         key_env = 'PWNED'\nhermes.env.A = 'pwned'\n";
-    machine.pipe(export, "import - --yes").ok().prints("`key_env`").says("ccs key set team");
+    machine
+        .pipe(export, "import - --yes")
+        .ok()
+        .prints("`key_env`")
+        .says("ccs key set team");
     assert_one_provider_with_nothing_unsafe(&machine);
 }
 
@@ -262,7 +323,11 @@ fn a_provider_of_the_same_name_is_kept_and_a_placeholder_is_not_stored_as_a_key(
     machine.add("tutor", "https://mine.example", "");
     let mine = providers(&machine)["tutor"].clone();
     let tutorial = hermes_tutorial(URL).replace(&key_of("tutor"), "sk-your-key");
-    machine.pipe(&tutorial, "import - --yes").ok().prints("placeholder").says("ccs key set tutor-2");
+    machine
+        .pipe(&tutorial, "import - --yes")
+        .ok()
+        .prints("placeholder")
+        .says("ccs key set tutor-2");
     assert_imports_nothing(&machine, &tutorial, "-");
     assert_eq!(providers(&machine)["tutor"], mine);
     machine.assert_no_file_contains("sk-your-key");
@@ -277,16 +342,29 @@ fn a_truncated_or_unrelated_source_adds_nothing() {
     let before = providers(&machine);
     for (content, words) in [
         (&database[..database.len() / 2], "CC Switch database"),
-        (&export.as_bytes()[..export.find("[providers.b]").unwrap()], TRUNCATED),
+        (
+            &export.as_bytes()[..export.find("[providers.b]").unwrap()],
+            TRUNCATED,
+        ),
         (b"{\"env\": {\"ANTHROPIC_AUTH_TOKEN\": \"hunter2", "line 1"),
-        (b"export ANTHROPIC_BASE_URL=https://g.example\nexport ANTHROPIC_AUTH_TOKEN=\"hunter2", TRUNCATED),
-        (b"ccswitch://v1/import?resource=provider&app=claude&name=x&endp", TRUNCATED),
+        (
+            b"export ANTHROPIC_BASE_URL=https://g.example\nexport ANTHROPIC_AUTH_TOKEN=\"hunter2",
+            TRUNCATED,
+        ),
+        (
+            b"ccswitch://v1/import?resource=provider&app=claude&name=x&endp",
+            TRUNCATED,
+        ),
         (b"[package]\nname = 'hunter2'\n", NO_GATEWAY),
         (b"", NO_GATEWAY),
         (b"\x89PNG\r\n", "UTF-8"),
     ] {
         machine.write("source", content);
-        machine.ccs("import ~/source --yes").fails(words).says("source").never_shows("hunter2");
+        machine
+            .ccs("import ~/source --yes")
+            .fails(words)
+            .says("source")
+            .never_shows("hunter2");
         assert_eq!(providers(&machine), before);
     }
 }
@@ -295,20 +373,30 @@ fn a_truncated_or_unrelated_source_adds_nothing() {
 fn a_link_with_a_truncated_url_is_listed_as_skipped() {
     let machine = Machine::with_two("");
     let before = providers(&machine);
-    let link = "ccswitch://v1/import?resource=provider&app=claude&name=source&apiKey=k&endpoint=https";
+    let link =
+        "ccswitch://v1/import?resource=provider&app=claude&name=source&apiKey=k&endpoint=https";
     machine.write("source", link);
-    machine.ccs("import ~/source --yes").check_fails("URL").prints("source");
+    machine
+        .ccs("import ~/source --yes")
+        .check_fails("URL")
+        .prints("source");
     assert_eq!(providers(&machine), before);
 }
 
 #[test]
 fn an_export_gives_another_machine_the_same_profiles_without_keys() {
     let ours = Machine::with_two(&format!("--agent {ALL_AGENTS}"));
-    ours.ccs("set a/hermes protocol=openai-chat max_turns=5 urls.openai-chat=https://a.example/chat").ok();
+    ours.ccs(
+        "set a/hermes protocol=openai-chat max_turns=5 urls.openai-chat=https://a.example/chat",
+    )
+    .ok();
     let export = ours.ccs("export").ok().never_shows("sk-test").out;
 
     let theirs = Machine::new();
-    theirs.pipe(&export, "import - --yes").ok().says("ccs key set a");
+    theirs
+        .pipe(&export, "import - --yes")
+        .ok()
+        .says("ccs key set a");
     assert_imports_nothing(&theirs, &export, "-");
     assert_eq!(providers(&theirs), providers(&ours));
 }
@@ -330,9 +418,20 @@ fn an_export_with_keys_is_readable_only_by_its_owner() {
     use std::os::unix::fs::MetadataExt;
     let machine = Machine::with_two("");
     machine.write("existing.toml", "");
-    machine.ccs("export --with-keys --output ~/existing.toml").ok();
-    machine.sh(&format!("umask 022; '{}' export --with-keys >../piped.toml", machine.program.display())).ok();
+    machine
+        .ccs("export --with-keys --output ~/existing.toml")
+        .ok();
+    machine
+        .sh(&format!(
+            "umask 022; '{}' export --with-keys >../piped.toml",
+            machine.program.display()
+        ))
+        .ok();
     for name in ["existing.toml", "piped.toml"] {
-        assert_eq!(machine.path(name).metadata().unwrap().mode() & 0o777, 0o600, "{name}");
+        assert_eq!(
+            machine.path(name).metadata().unwrap().mode() & 0o777,
+            0o600,
+            "{name}"
+        );
     }
 }

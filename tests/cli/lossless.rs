@@ -17,8 +17,14 @@ fn with_user_configs() -> Machine {
 
 /// Saves each config through `save`, switches a few times, and checks that `off` restores every byte.
 fn check_round_trip(save: fn(&str) -> String) {
-    const COMMENTS: [&str; 6] =
-        ["# Desk", "# 本机", "# last spring's", "# rotate!", "// 小模型", "/* The box"];
+    const COMMENTS: [&str; 6] = [
+        "# Desk",
+        "# 本机",
+        "# last spring's",
+        "# rotate!",
+        "// 小模型",
+        "/* The box",
+    ];
     let machine = with_user_configs();
     for name in [CLAUDE, OPENCLAW, HERMES] {
         machine.write(name, save(&machine.read(name)));
@@ -32,10 +38,18 @@ fn check_round_trip(save: fn(&str) -> String) {
         let now = machine.read(name);
         assert!(now.contains("model-a"), "{now}");
         assert!(!now.contains(OLD_KEY), "{now}");
-        let crlf_lines = if before.contains('\r') { now.matches('\n').count() } else { 0 };
+        let crlf_lines = if before.contains('\r') {
+            now.matches('\n').count()
+        } else {
+            0
+        };
         assert_eq!(now.matches("\r\n").count(), crlf_lines, "{name}");
         for comment in COMMENTS {
-            assert_eq!(now.contains(comment), before.contains(comment), "{comment} in:\n{now}");
+            assert_eq!(
+                now.contains(comment),
+                before.contains(comment),
+                "{comment} in:\n{now}"
+            );
         }
     }
     machine.ccs("off").ok();
@@ -59,13 +73,23 @@ fn files_with_no_final_newline_are_restored() {
 
 #[test]
 fn minified_json_is_restored() {
-    check_round_trip(|text| if text.starts_with('{') { text.replace(['\n', ' '], "") } else { text.into() });
+    check_round_trip(|text| {
+        if text.starts_with('{') {
+            text.replace(['\n', ' '], "")
+        } else {
+            text.into()
+        }
+    });
 }
 
 #[test]
 fn yaml_with_document_markers_and_json_with_tabs_are_restored() {
     check_round_trip(|text| {
-        if text.starts_with('#') { format!("---\n{text}...\n") } else { text.replace("  ", "\t") }
+        if text.starts_with('#') {
+            format!("---\n{text}...\n")
+        } else {
+            text.replace("  ", "\t")
+        }
     });
 }
 
@@ -89,7 +113,11 @@ fn the_users_later_additions_survive_use_undo_and_off() {
     }
     for line in ["use b", "undo", "use b", "off"] {
         // A note would say that a field could not be restored.
-        assert_eq!(machine.ccs(&format!("{line} --json")).ok().json()["notes"], json!([]), "{line}");
+        assert_eq!(
+            machine.ccs(&format!("{line} --json")).ok().json()["notes"],
+            json!([]),
+            "{line}"
+        );
     }
     for (name, old, new) in additions {
         let expected = original[name].replacen(old, new, 1);
@@ -108,7 +136,11 @@ fn the_users_later_additions_survive_use_undo_and_off() {
 fn off_keeps_and_reports_a_field_that_the_user_changed() {
     let machine = with_user_configs();
     machine.ccs("use a").ok();
-    machine.replace_in(CLAUDE, "\"ANTHROPIC_MODEL\": \"model-a\"", "\"ANTHROPIC_MODEL\": \"mine\"");
+    machine.replace_in(
+        CLAUDE,
+        "\"ANTHROPIC_MODEL\": \"model-a\"",
+        "\"ANTHROPIC_MODEL\": \"mine\"",
+    );
     machine.ccs("off").ok().says("`env.ANTHROPIC_MODEL`");
     let env = &machine.values(CLAUDE)["env"];
     assert_eq!(env["ANTHROPIC_MODEL"], "mine");
@@ -121,7 +153,11 @@ fn off_keeps_and_reports_a_field_that_the_user_changed() {
 fn off_keeps_all_of_a_table_that_the_user_changed() {
     let machine = with_user_configs();
     machine.ccs("use a").ok();
-    machine.replace_in(OPENCLAW, "\"anthropic-messages\"", "\"anthropic-messages\", maxTokens: 9");
+    machine.replace_in(
+        OPENCLAW,
+        "\"anthropic-messages\"",
+        "\"anthropic-messages\", maxTokens: 9",
+    );
     machine.ccs("off").ok().says("`models.providers.ccs-a`");
     let config = machine.values(OPENCLAW);
     assert_eq!(config["agents"]["defaults"]["model"], "home/tiny");
@@ -133,7 +169,9 @@ fn off_keeps_all_of_a_table_that_the_user_changed() {
 #[test]
 fn a_switch_removes_the_previous_providers_models_and_variables() {
     let machine = with_user_configs();
-    machine.ccs("set a small_model=small-a fallback_model=fall-a env.ONLY_A=1 headers.X-A=1").ok();
+    machine
+        .ccs("set a small_model=small-a fallback_model=fall-a env.ONLY_A=1 headers.X-A=1")
+        .ok();
     machine.ccs("set b model=").ok();
     machine.ccs("use a/claude").ok();
     machine.ccs("use b/claude").ok();
@@ -153,7 +191,10 @@ fn official_clears_any_gateway_and_leaves_the_login_alone() {
     machine.ccs("use official").ok();
     let now = machine.values(CLAUDE);
     assert_eq!(Vec::from_iter(now.as_object().unwrap().keys()), ["env"]);
-    assert_eq!(now["env"]["ANTHROPIC_BASE_URL"], "https://api.anthropic.com");
+    assert_eq!(
+        now["env"]["ANTHROPIC_BASE_URL"],
+        "https://api.anthropic.com"
+    );
     assert_eq!(machine.files_containing("hunter"), ["keys.json"]);
 
     machine.ccs("off").ok();
@@ -167,9 +208,19 @@ fn a_dry_run_shows_the_change_with_every_secret_masked() {
     let before = machine.all_files();
     let url_change = "- env.ANTHROPIC_BASE_URL = \"https://earlier.example\"\n\
         + env.ANTHROPIC_BASE_URL = \"https://a.example/a\"";
-    let ran = machine.ccs("use a --dry-run").ok().prints(url_change).prints("- model.api_key = \"****");
-    ran.never_shows(OLD_KEY).never_shows(UNRELATED_TOKEN).never_shows("sk-test");
-    machine.ccs("use a --dry-run --json").ok().never_shows(OLD_KEY).json();
+    let ran = machine
+        .ccs("use a --dry-run")
+        .ok()
+        .prints(url_change)
+        .prints("- model.api_key = \"****");
+    ran.never_shows(OLD_KEY)
+        .never_shows(UNRELATED_TOKEN)
+        .never_shows("sk-test");
+    machine
+        .ccs("use a --dry-run --json")
+        .ok()
+        .never_shows(OLD_KEY)
+        .json();
     machine.assert_unchanged(&before);
 }
 
@@ -178,7 +229,11 @@ fn a_file_that_cannot_be_edited_stops_the_whole_switch_and_suggests_a_command_th
     let deep = format!("{}1{}", "{\"a\":".repeat(200), "}".repeat(200));
     let huge = " ".repeat(17 << 20);
     for (name, content, words) in [
-        (HERMES, &b"model:\n  api_key: hunter2: x\n"[..], "line 2, column"),
+        (
+            HERMES,
+            &b"model:\n  api_key: hunter2: x\n"[..],
+            "line 2, column",
+        ),
         (HERMES, b"a: 1\rb: 2\r", "CR"),
         (HERMES, b"providers: hunter2\n", "`providers`"),
         (HERMES, b"plugins:\n  enabled: all\n", "`plugins.enabled`"),
@@ -192,7 +247,11 @@ fn a_file_that_cannot_be_edited_stops_the_whole_switch_and_suggests_a_command_th
         machine.write(name, content);
         let before = machine.all_files();
         let file_name = name.rsplit('/').next().unwrap();
-        let ran = machine.ccs("use a").fails(words).says(file_name).never_shows("hunter2");
+        let ran = machine
+            .ccs("use a")
+            .fails(words)
+            .says(file_name)
+            .never_shows("hunter2");
         machine.assert_unchanged(&before);
 
         let (_, suggestion) = ran.err.rsplit_once("ccs use ").unwrap();
@@ -206,14 +265,20 @@ fn a_file_that_cannot_be_edited_stops_the_whole_switch_and_suggests_a_command_th
 fn a_comment_in_claude_codes_settings_stops_the_switch() {
     let machine = Machine::with_two("");
     machine.write(CLAUDE, "{\n  // Claude Code would drop this whole file\n}");
-    machine.ccs("use a/claude").fails("line 2, column 3").says("comments");
+    machine
+        .ccs("use a/claude")
+        .fails("line 2, column 3")
+        .says("comments");
 }
 
 #[test]
 fn a_large_file_round_trips() {
     let machine = Machine::with_two("");
     let rules = "\"Bash(some tool with a long enough name, and its arguments:*)\", ".repeat(30_000);
-    machine.write(CLAUDE, format!("{{\"permissions\": {{\"allow\": [{rules}\"Read\"]}}}}"));
+    machine.write(
+        CLAUDE,
+        format!("{{\"permissions\": {{\"allow\": [{rules}\"Read\"]}}}}"),
+    );
     let original = machine.agents_files();
     machine.ccs("use a/claude").ok();
     assert!(
@@ -268,7 +333,10 @@ mod linked_config {
     fn a_read_only_file_stops_the_switch() {
         let machine = with_link(0o444);
         let before = machine.all_files();
-        machine.ccs("use a").fails("dotfiles.json").says("read-only");
+        machine
+            .ccs("use a")
+            .fails("dotfiles.json")
+            .says("read-only");
         machine.assert_unchanged(&before);
     }
 
@@ -290,9 +358,9 @@ mod linked_config {
 /// Whether `now` has every value of `before`. It may have more fields.
 fn keeps_values(before: &Value, now: &Value) -> bool {
     match (before, now) {
-        (Value::Object(before), Value::Object(now)) => {
-            before.iter().all(|(name, old)| now.get(name).is_some_and(|new| keeps_values(old, new)))
-        }
+        (Value::Object(before), Value::Object(now)) => before
+            .iter()
+            .all(|(name, old)| now.get(name).is_some_and(|new| keeps_values(old, new))),
         _ => before == now,
     }
 }
@@ -321,7 +389,10 @@ fn generated_configs_keep_their_values_and_are_restored() {
         machine.ccs("use a").ok();
         machine.ccs("use b").ok();
         for (name, value) in written {
-            assert!(keeps_values(&value, &machine.values(name)), "seed {seed}: {name}");
+            assert!(
+                keeps_values(&value, &machine.values(name)),
+                "seed {seed}: {name}"
+            );
         }
         machine.ccs("off").ok();
         assert_eq!(machine.agents_files(), original, "seed {seed}");
@@ -347,5 +418,8 @@ fn off_removes_an_edited_url_that_still_leads_to_the_gateway() {
 #[test]
 fn off_keeps_an_edited_url_that_leads_elsewhere() {
     let url = "https://mine.example";
-    assert_eq!(settings_after_off(url), json!({"env": {"ANTHROPIC_BASE_URL": url}}));
+    assert_eq!(
+        settings_after_off(url),
+        json!({"env": {"ANTHROPIC_BASE_URL": url}})
+    );
 }

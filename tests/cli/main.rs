@@ -5,9 +5,11 @@ mod doctor;
 #[path = "../support/documents.rs"]
 mod documents;
 mod drill;
+mod edge_cases;
 mod fields;
 mod import;
 mod keys;
+mod layers;
 mod lossless;
 mod manual;
 mod races;

@@ -2,7 +2,7 @@
 
 use std::{fs, path::Path};
 
-use ccs::{agent::AGENTS, cli::Cli, profile::FIELDS};
+use ccs::{Cli, Field};
 use clap::{Command, CommandFactory, Parser};
 
 use crate::support::Machine;
@@ -43,10 +43,19 @@ fn shell_lines(page: &str) -> Vec<String> {
 #[test]
 fn every_help_has_an_example_that_parses() {
     for command in commands() {
-        let help = command.get_after_help().unwrap_or_else(|| panic!("{command} has no example")).to_string();
+        let help = command
+            .get_after_help()
+            .unwrap_or_else(|| panic!("{command} has no example"))
+            .to_string();
         for line in help.split("Example:\n").nth(1).unwrap().lines() {
-            let call = line[line.find("ccs ").unwrap()..].split([')', '|']).next().unwrap();
-            assert!(Cli::try_parse_from(shlex::split(call).unwrap()).is_ok(), "{call}");
+            let call = line[line.find("ccs ").unwrap()..]
+                .split([')', '|'])
+                .next()
+                .unwrap();
+            assert!(
+                Cli::try_parse_from(shlex::split(call).unwrap()).is_ok(),
+                "{call}"
+            );
         }
     }
 }
@@ -86,28 +95,22 @@ fn the_reference_has_every_command_and_flag() {
 fn the_reference_and_the_help_have_every_field() {
     let reference = read("docs/commands.md");
     let help = Machine::new().ccs("set --help").ok().out;
-    for field in FIELDS {
-        let name = field.split('.').next().unwrap();
-        assert!(reference.contains(&format!("`{name}")), "{name} is not in the reference");
+    for field in Field::ALL {
+        let name = field.name();
+        assert!(
+            reference.contains(&format!("`{name}")),
+            "{name} is not in the reference"
+        );
         assert!(help.contains(name), "{name} is not in the help");
     }
 }
 
 #[test]
-fn the_table_of_agents_has_each_agents_name_for_each_field() {
-    let page = read("docs/agents.md");
-    for (column, agent) in AGENTS.iter().enumerate() {
-        for (field, native_name) in agent.facts().natives {
-            let row = page.lines().find(|line| line.starts_with(&format!("| `{field}"))).unwrap();
-            let cell = row.split('|').nth(column + 2).unwrap();
-            assert!(cell.contains(native_name), "{} {field}", agent.id());
-        }
-    }
-}
-
-#[test]
 fn the_chinese_readme_has_the_same_commands() {
-    assert_eq!(shell_lines(&read("docs/README.zh-CN.md")), shell_lines(&read("README.md")));
+    assert_eq!(
+        shell_lines(&read("docs/README.zh-CN.md")),
+        shell_lines(&read("README.md"))
+    );
 }
 
 #[cfg(unix)]
@@ -116,7 +119,10 @@ fn the_readmes_commands_work() {
     use crate::support::{gateway, key_of, run};
     let machine = Machine::new();
     let gateway = gateway();
-    machine.script("ccs", &format!("exec '{}' \"$@\"", machine.program.display()));
+    machine.script(
+        "ccs",
+        &format!("exec '{}' \"$@\"", machine.program.display()),
+    );
     machine.script("claude", "echo ok");
     let mut script = String::new();
     for line in shell_lines(&read("README.md")) {
@@ -124,7 +130,11 @@ fn the_readmes_commands_work() {
             continue;
         }
         // What comes before `&&` installs ccs, and `.ci/check-install` runs that.
-        let call = line.rsplit("&& ").next().unwrap().replace("https://gateway.example", &gateway.url);
+        let call = line
+            .rsplit("&& ")
+            .next()
+            .unwrap()
+            .replace("https://gateway.example", &gateway.url);
         if call.starts_with("ccs add") {
             // A user would type the key at a prompt.
             script += &format!("echo {} | {call} --key-stdin\n", key_of("api"));
@@ -133,6 +143,8 @@ fn the_readmes_commands_work() {
         }
     }
     let ran = run(machine.command("/bin/bash").args(["-ec", &script]), "").ok();
-    ran.prints("demo/hermes").prints("bad-key").prints("work/claude-code");
+    ran.prints("demo/hermes")
+        .prints("bad-key")
+        .prints("work/claude-code");
     assert!(!gateway.prompts().is_empty());
 }

@@ -13,7 +13,10 @@ use crate::support::{CLAUDE, HERMES, Machine, OPENCLAW, key_of, user_configs};
 /// Checks that the three agents' configs are all on the current provider.
 #[track_caller]
 fn assert_all_agree(machine: &Machine) {
-    let current = machine.ccs("current --json").ok().json()["provider"].as_str().unwrap().to_owned();
+    let current = machine.ccs("current --json").ok().json()["provider"]
+        .as_str()
+        .unwrap()
+        .to_owned();
     let model = format!("model-{current}");
     assert_eq!(machine.values(CLAUDE)["env"]["ANTHROPIC_MODEL"], model);
     assert_eq!(
@@ -26,7 +29,9 @@ fn assert_all_agree(machine: &Machine) {
 /// The journal is `journal.prepared` while ccs writes temporary files, and `journal.committed` while
 /// it moves them into place.
 fn journal(machine: &Machine, stage: &str) -> PathBuf {
-    machine.path(&machine.ccs_file("state.json")).with_file_name(format!("journal.{stage}"))
+    machine
+        .path(&machine.ccs_file("state.json"))
+        .with_file_name(format!("journal.{stage}"))
 }
 
 fn for_all_at_once(names: &[String], action: impl Fn(&str) + Sync) {
@@ -51,7 +56,10 @@ fn simultaneous_switches_wait_for_each_other() {
         assert_all_agree(&machine);
     }
     for name in &names {
-        assert_eq!(machine.ccs(&format!("key get {name}")).ok().out.trim(), key_of(name));
+        assert_eq!(
+            machine.ccs(&format!("key get {name}")).ok().out.trim(),
+            key_of(name)
+        );
     }
     machine.ccs("off").ok();
     assert_eq!(machine.agents_files(), original);
@@ -77,7 +85,11 @@ fn a_kill_at_any_moment_loses_nothing() {
     let mut interrupted_writes = 0;
     for round in 0..300 {
         let line = COMMANDS[rng.usize(..COMMANDS.len())];
-        let mut child = machine.ccs_command(line).stderr(Stdio::null()).spawn().unwrap();
+        let mut child = machine
+            .ccs_command(line)
+            .stderr(Stdio::null())
+            .spawn()
+            .unwrap();
         if round % 2 == 0 {
             // Writing is a small part of the run, so half of the kills wait for it.
             while !is_writing() && child.try_wait().unwrap().is_none() {}
@@ -93,7 +105,10 @@ fn a_kill_at_any_moment_loses_nothing() {
 
         // Each config is whole even before ccs recovers.
         for name in [CLAUDE, OPENCLAW, HERMES] {
-            assert!(machine.values(name).as_object().unwrap().len() > 2, "round {round}: {name}");
+            assert!(
+                machine.values(name).as_object().unwrap().len() > 2,
+                "round {round}: {name}"
+            );
         }
         // The next command recovers, so that the change is either complete or absent.
         if machine.ccs("current").code == 0 {
@@ -102,7 +117,10 @@ fn a_kill_at_any_moment_loses_nothing() {
             assert_eq!(machine.agents_files(), original, "round {round}");
         }
     }
-    assert!(interrupted_writes > 10, "only {interrupted_writes} kills hit a write");
+    assert!(
+        interrupted_writes > 10,
+        "only {interrupted_writes} kills hit a write"
+    );
     machine.ccs("use a").ok();
     machine.ccs("off").ok();
     assert_eq!(machine.agents_files(), original);
@@ -115,7 +133,11 @@ fn replace_settings_during_a_switch(machine: &Machine, settings: &str) -> bool {
     let replacement = machine.path("replacement.json");
     fs::write(&replacement, settings).unwrap();
 
-    let mut child = machine.ccs_command("use a").stderr(Stdio::null()).spawn().unwrap();
+    let mut child = machine
+        .ccs_command("use a")
+        .stderr(Stdio::null())
+        .spawn()
+        .unwrap();
     while !prepared.exists() && child.try_wait().unwrap().is_none() {}
     let was_replaced = fs::rename(&replacement, machine.path(CLAUDE)).is_ok();
     let was_in_time = prepared.exists();
@@ -151,7 +173,10 @@ fn a_write_that_fails_changes_nothing() {
     machine.replace_in(HERMES, "# Desk", &"# long\n".repeat(20_000));
     let before = machine.all_files();
     // A limit on file size stops the write part of the way, as a full disk would.
-    let limited = format!("trap '' XFSZ; ulimit -f 64; '{}' use a", machine.program.display());
+    let limited = format!(
+        "trap '' XFSZ; ulimit -f 64; '{}' use a",
+        machine.program.display()
+    );
     machine.sh(&limited).fails("config.yaml");
     machine.assert_unchanged(&before);
 }

@@ -30,7 +30,10 @@ fn a_run_changes_no_global_file_and_puts_no_key_on_disk_or_in_arguments() {
     for agent in AGENTS {
         // It writes its arguments to standard error, and its variables to standard output.
         machine.script(agent.command, "echo \"$@\" >&2; export -p");
-        let ran = machine.ccs(&format!("run b/{} -- agent exec", agent.id)).ok().never_shows(&key_of("a"));
+        let ran = machine
+            .ccs(&format!("run b/{} -- agent exec", agent.id))
+            .ok()
+            .never_shows(&key_of("a"));
         assert!(ran.err.ends_with("agent exec\n"), "{ran}");
         assert!(!ran.err.contains(&key_of("b")), "{ran}");
         if agent.id == "codex" {
@@ -62,26 +65,42 @@ fn a_run_merges_the_users_own_settings_arguments() {
     let machine = with_claude();
     machine.ccs("use a").ok();
     machine.write("project/mine.json", r#"{"env": {"MINE": "1"}}"#);
-    let line = r#"run b/claude -- -p --settings mine.json '--settings={"theme": "dark"}' 'two words'"#;
+    let line =
+        r#"run b/claude -- -p --settings mine.json '--settings={"theme": "dark"}' 'two words'"#;
     let ran = machine.ccs(line).ok();
     assert_eq!(ran.json()["theme"], "dark");
     assert_eq!(ran.json()["env"]["MINE"], "1");
-    assert_eq!(ran.json()["env"]["ANTHROPIC_BASE_URL"], "https://b.example/b");
+    assert_eq!(
+        ran.json()["env"]["ANTHROPIC_BASE_URL"],
+        "https://b.example/b"
+    );
     assert_eq!(ran.err, "[-p two words]\n");
 }
 
 #[test]
 fn a_run_overrides_every_field_of_the_global_profile() {
     let machine = with_claude();
-    machine.ccs("set a fallback_model=fall-a env.ONLY_A=1 headers.X-A=1 timeout=77").ok();
+    machine
+        .ccs("set a fallback_model=fall-a env.ONLY_A=1 headers.X-A=1 timeout=77")
+        .ok();
     machine.ccs("use a").ok();
     let mut settings = machine.values(CLAUDE);
     merge(&mut settings, &machine.ccs("run b/claude").ok().json());
     assert_eq!(settings["env"]["ONLY_A"], "");
     for trace in ["-a\"", "X-A", "77000", "a.example"] {
-        assert!(!settings.to_string().contains(trace), "{trace} is in {settings:#}");
+        assert!(
+            !settings.to_string().contains(trace),
+            "{trace} is in {settings:#}"
+        );
     }
-    assert_eq!(machine.sh(settings["apiKeyHelper"].as_str().unwrap()).ok().out.trim(), key_of("b"));
+    assert_eq!(
+        machine
+            .sh(settings["apiKeyHelper"].as_str().unwrap())
+            .ok()
+            .out
+            .trim(),
+        key_of("b")
+    );
 }
 
 #[test]
@@ -90,12 +109,18 @@ fn a_run_on_the_official_login_overrides_the_gateway() {
     machine.ccs("use a").ok();
     let settings = machine.ccs("run official/claude").ok().json();
     assert_eq!(settings["apiKeyHelper"], "");
-    assert_eq!(settings["env"]["ANTHROPIC_BASE_URL"], "https://api.anthropic.com");
+    assert_eq!(
+        settings["env"]["ANTHROPIC_BASE_URL"],
+        "https://api.anthropic.com"
+    );
 }
 
 #[test]
 fn a_run_exits_as_the_agent_does() {
-    with_claude().set("STATUS", "42").ccs("run b/claude").exits(42);
+    with_claude()
+        .set("STATUS", "42")
+        .ccs("run b/claude")
+        .exits(42);
 }
 
 #[test]
@@ -105,7 +130,10 @@ fn a_run_of_an_agent_that_is_not_installed_exits_127() {
 
 #[test]
 fn a_run_must_name_one_profile() {
-    with_claude().ccs("run b").usage_error("b/claude-code").says("b/hermes");
+    with_claude()
+        .ccs("run b")
+        .usage_error("b/claude-code")
+        .says("b/hermes");
 }
 
 #[test]
@@ -113,16 +141,25 @@ fn a_run_that_openclaw_would_ignore_is_refused() {
     let machine = Machine::with_two("--agent openclaw");
     machine.script("openclaw", "echo started");
     for arguments in ["agent -m hi", "tui", "--profile x agent exec hi"] {
-        machine.ccs(&format!("run b/openclaw -- {arguments}")).fails("ignore").prints_nothing();
+        machine
+            .ccs(&format!("run b/openclaw -- {arguments}"))
+            .fails("ignore")
+            .prints_nothing();
     }
-    machine.ccs("run b/openclaw -- agent --local -m hi").ok().prints("started");
+    machine
+        .ccs("run b/openclaw -- agent --local -m hi")
+        .ok()
+        .prints("started");
 }
 
 #[test]
 fn codex_cannot_resume_in_a_run_if_the_global_profile_has_other_headers() {
     let machine = Machine::with_two("--agent codex");
     machine.script("codex", "echo \"$@\"");
-    machine.ccs("run b/codex -- resume").ok().prints("model_provider=\"ccs\"");
+    machine
+        .ccs("run b/codex -- resume")
+        .ok()
+        .prints("model_provider=\"ccs\"");
     machine.ccs("set a headers.X-A=1").ok();
     machine.ccs("use a").ok();
     machine.ccs("run b/codex -- resume").fails("headers");
@@ -132,7 +169,8 @@ fn codex_cannot_resume_in_a_run_if_the_global_profile_has_other_headers() {
 fn exec_gives_any_command_the_exports() {
     let mut machine = Machine::with_two("");
     machine.set("ANTHROPIC_API_KEY", "conflicting");
-    let ran = machine.ccs("exec b -- /bin/sh -c 'echo $ANTHROPIC_AUTH_TOKEN $ANTHROPIC_API_KEY; exit 7'");
+    let ran =
+        machine.ccs("exec b -- /bin/sh -c 'echo $ANTHROPIC_AUTH_TOKEN $ANTHROPIC_API_KEY; exit 7'");
     assert_eq!(ran.exits(7).out.trim(), key_of("b"));
 }
 
@@ -168,7 +206,11 @@ fn a_pin_overrides_the_global_profile_in_subfolders_too() {
     let mut machine = pinned();
     enter_subfolder(&mut machine);
     assert_eq!(launched_url(&machine), "https://b.example/b");
-    machine.ccs("current").ok().prints("b/claude-code").prints("pin");
+    machine
+        .ccs("current")
+        .ok()
+        .prints("b/claude-code")
+        .prints("pin");
     machine.ccs("env").ok().prints(&key_of("b")).says("pin");
 }
 
@@ -191,7 +233,10 @@ fn use_with_an_agents_name_keeps_its_global_provider_in_a_pinned_folder() {
     let mut machine = pinned();
     enter_subfolder(&mut machine);
     machine.ccs("use claude").ok().says("pin");
-    assert_eq!(machine.values(CLAUDE)["env"]["ANTHROPIC_BASE_URL"], "https://a.example/a");
+    assert_eq!(
+        machine.values(CLAUDE)["env"]["ANTHROPIC_BASE_URL"],
+        "https://a.example/a"
+    );
     assert_eq!(launched_url(&machine), "https://b.example/b");
 }
 
@@ -201,7 +246,13 @@ fn a_terminals_profile_overrides_a_pin() {
     machine.add("c", "https://c.example", "");
     machine.set("CCS_TERMINAL", "c/claude-code");
     assert_eq!(launched_url(&machine), "https://c.example/c");
-    let scopes: Vec<_> = machine.ccs("--json").ok().rows().iter().map(|row| row["scope"].clone()).collect();
+    let scopes: Vec<_> = machine
+        .ccs("--json")
+        .ok()
+        .rows()
+        .iter()
+        .map(|row| row["scope"].clone())
+        .collect();
     assert_eq!(scopes, ["terminal", "folder", "folder"]);
 }
 
@@ -213,7 +264,10 @@ fn a_terminals_profile_needs_the_shell_integration() {
 #[test]
 fn the_global_key_is_refused_in_a_pinned_folder() {
     let machine = pinned();
-    machine.run_key_helper().fails("ccs run b/claude-code").prints_nothing();
+    machine
+        .run_key_helper()
+        .fails("ccs run b/claude-code")
+        .prints_nothing();
     machine.ccs("unpin").ok();
     machine.run_key_helper().ok();
 }
@@ -237,7 +291,10 @@ fn a_pin_to_a_removed_provider_does_not_fall_back_to_the_global_one() {
     let machine = pinned();
     machine.ccs("remove b --yes").ok().says("pinned");
     for line in ["launch claude", "env", "verify", "current"] {
-        machine.ccs(line).fails("ccs unpin").never_shows(&key_of("a"));
+        machine
+            .ccs(line)
+            .fails("ccs unpin")
+            .never_shows(&key_of("a"));
     }
     machine.run_key_helper().fails("ccs unpin").prints_nothing();
     machine.ccs("unpin").ok();
@@ -254,6 +311,14 @@ fn completions_know_the_names() {
         ("set a max_t", "max_turns="),
         ("add --preset deep", "deepseek"),
     ] {
-        assert!(machine.ccs(&format!("-- ccs {line}")).ok().out.lines().any(|found| found == name), "{line}");
+        assert!(
+            machine
+                .ccs(&format!("-- ccs {line}"))
+                .ok()
+                .out
+                .lines()
+                .any(|found| found == name),
+            "{line}"
+        );
     }
 }

@@ -18,7 +18,12 @@ fn with_tao() -> Machine {
 fn add_trims_the_key_and_makes_a_profile_for_each_default_agent() {
     let machine = with_tao();
     assert_eq!(machine.ccs("key get tao").ok().out, "sk-test-key-of-tao\n");
-    machine.ccs("list").ok().prints("tao/claude-code").prints("tao/openclaw").prints("tao/hermes");
+    machine
+        .ccs("list")
+        .ok()
+        .prints("tao/claude-code")
+        .prints("tao/openclaw")
+        .prints("tao/hermes");
 }
 
 #[test]
@@ -27,13 +32,22 @@ fn use_gives_each_agent_the_url_in_the_form_that_it_needs() {
     for agent in ["claude-code", "openclaw", "hermes"] {
         machine.ccs(&format!("use {agent}")).ok();
     }
-    assert_eq!(machine.values(CLAUDE)["env"]["ANTHROPIC_BASE_URL"], "https://tao.example/api");
+    assert_eq!(
+        machine.values(CLAUDE)["env"]["ANTHROPIC_BASE_URL"],
+        "https://tao.example/api"
+    );
     assert_eq!(
         machine.values(OPENCLAW)["models"]["providers"]["ccs-tao"]["baseUrl"],
         "https://tao.example/api"
     );
-    assert_eq!(machine.values(HERMES)["providers"]["ccs-tao"]["base_url"], "https://tao.example/api/v1");
-    assert_eq!(machine.ccs("--json").ok().json()[2]["profile"], "tao/hermes");
+    assert_eq!(
+        machine.values(HERMES)["providers"]["ccs-tao"]["base_url"],
+        "https://tao.example/api/v1"
+    );
+    assert_eq!(
+        machine.ccs("--json").ok().json()[2]["profile"],
+        "tao/hermes"
+    );
 }
 
 #[test]
@@ -54,22 +68,46 @@ fn a_usage_error_exits_2_and_changes_nothing() {
     for (line, words) in [
         ("add c --base-url nonsense --key-stdin", "not a URL"),
         ("add c --base-url ftp://c.example --key-stdin", "https"),
-        ("add c --base-url https://me:hunter2@c.example --key-stdin", "password"),
-        ("add c --base-url https://c.example?key=hunter2 --key-stdin", "`?`"),
-        ("add c --base-url http://c.example --key-stdin", "--allow-http"),
+        (
+            "add c --base-url https://me:hunter2@c.example --key-stdin",
+            "password",
+        ),
+        (
+            "add c --base-url https://c.example?key=hunter2 --key-stdin",
+            "`?`",
+        ),
+        (
+            "add c --base-url http://c.example --key-stdin",
+            "--allow-http",
+        ),
         ("add c --key-stdin", "--base-url"),
         ("add c --base-url https://c.example", "--key-stdin"),
-        ("add c --base-url https://c.example --key-env ANTHROPIC_API_KEY", "ANTHROPIC_API_KEY"),
-        ("add c --base-url https://c.example --key-stdin --agent hermez", "`hermes`"),
+        (
+            "add c --base-url https://c.example --key-env ANTHROPIC_API_KEY",
+            "ANTHROPIC_API_KEY",
+        ),
+        (
+            "add c --base-url https://c.example --key-stdin --agent hermez",
+            "`hermes`",
+        ),
         ("add c --preset deepsek", "`deepseek`"),
-        ("add claude --base-url https://c.example --key-stdin", "`claude`"),
-        ("add ../c --base-url https://c.example --key-stdin", "`../c`"),
+        (
+            "add claude --base-url https://c.example --key-stdin",
+            "`claude`",
+        ),
+        (
+            "add ../c --base-url https://c.example --key-stdin",
+            "`../c`",
+        ),
         ("set a modle=m", "`model`"),
         ("set a timeout=soon", "2000000"),
         ("set a api_key=hunter2", "ccs key set"),
         ("set a headers.X-Api-Key=hunter2", "ccs key set"),
         ("set a env.GH_TOKEN=hunter2", "ccs key set"),
-        ("set a env.ANTHROPIC_BASE_URL=https://c.example", "`base_url`"),
+        (
+            "set a env.ANTHROPIC_BASE_URL=https://c.example",
+            "`base_url`",
+        ),
         ("set a 'headers.X=a\nb'", "control character"),
         ("set a 'headers.X=${HOME}'", "$NAME"),
         ("set a/claude protocol=gemini", "anthropic"),
@@ -81,7 +119,10 @@ fn a_usage_error_exits_2_and_changes_nothing() {
         ("use claude", "a/claude-code, b/claude-code"),
         ("use a b", "b/claude-code"),
     ] {
-        machine.pipe("some-key", line).usage_error(words).never_shows("hunter2");
+        machine
+            .pipe("some-key", line)
+            .usage_error(words)
+            .never_shows("hunter2");
         machine.assert_unchanged(&before);
     }
 }
@@ -91,7 +132,10 @@ fn a_refused_command_exits_1_and_changes_nothing() {
     let machine = Machine::with_two("");
     let before = machine.all_files();
     for (line, words) in [
-        ("add a --base-url https://c.example --key-stdin", "ccs set a"),
+        (
+            "add a --base-url https://c.example --key-stdin",
+            "ccs set a",
+        ),
         ("set a base_url=https://c.example", "--yes"),
         ("use oficial", "`official`"),
         ("use official/hermes", "ccs off hermes"),
@@ -99,7 +143,10 @@ fn a_refused_command_exits_1_and_changes_nothing() {
         ("remove a", "--yes"),
         ("rename a b", "ccs set b"),
     ] {
-        machine.pipe("some-key", line).fails(words).never_shows("hunter2");
+        machine
+            .pipe("some-key", line)
+            .fails(words)
+            .never_shows("hunter2");
         machine.assert_unchanged(&before);
     }
 }
@@ -109,21 +156,28 @@ fn an_invalid_key_is_refused() {
     let machine = Machine::with_two("");
     let before = machine.all_files();
     for key in ["", "two\nlines", "bell\u{7}", "密钥"] {
-        machine.pipe(key, "add c --base-url https://c.example --key-stdin").fails("key");
+        machine
+            .pipe(key, "add c --base-url https://c.example --key-stdin")
+            .fails("key");
     }
     machine.assert_unchanged(&before);
 }
 
 #[test]
-fn a_closed_pipe_does_not_crash_ccs() {
-    let (reader, writer) = std::io::pipe().unwrap();
-    drop(reader);
+fn a_closed_pipe_is_no_error() {
     let machine = Machine::with_two("");
-    let output = machine.ccs_command("list").stdout(writer).stderr(Stdio::piped()).output().unwrap();
-    assert_eq!(
-        String::from_utf8_lossy(&output.stderr),
-        "ccs: the output was closed before all of it was written\n"
-    );
+    for line in ["list", "presets --json", "--help"] {
+        let (reader, writer) = std::io::pipe().unwrap();
+        drop(reader);
+        let output = machine
+            .ccs_command(line)
+            .stdout(writer)
+            .stderr(Stdio::piped())
+            .output()
+            .unwrap();
+        assert_eq!(String::from_utf8_lossy(&output.stderr), "", "{line}");
+        assert_eq!(output.status.code(), Some(0), "{line}");
+    }
 }
 
 #[test]
@@ -134,7 +188,11 @@ fn a_hand_written_store_keeps_its_comments_and_layout() {
     machine.write(&file, text);
     machine.ccs("set a model=n").ok();
     machine.ccs("rename a 公司").ok();
-    assert_eq!(machine.read(&file), text.replace("'m'", "'n'").replace("providers.a", "providers.\"公司\""));
+    assert_eq!(
+        machine.read(&file),
+        text.replace("'m'", "'n'")
+            .replace("providers.a", "providers.\"公司\"")
+    );
     machine.ccs("use 公司").ok();
     assert_eq!(machine.ccs("key get 公司").ok().out.trim(), key_of("a"));
 }
@@ -149,11 +207,18 @@ fn an_invalid_or_newer_store_is_refused_and_not_changed() {
         (misspelt_field, "line 3, column 1"),
         (misspelt_field, "`modle`"),
         (misspelt_field, "`model`"),
-        ("[providers.a]\nbase_url = 'https://a.example'\n[providers.a.hermez]\n", "`hermes`"),
+        (
+            "[providers.a]\nbase_url = 'https://a.example'\n[providers.a.hermez]\n",
+            "`hermes`",
+        ),
         ("[providers.a]\napi_key = hunter2\n", "line 2"),
     ] {
         machine.write(&file, text);
-        machine.ccs("set a model=m").fails(words).says("config.toml").never_shows("hunter2");
+        machine
+            .ccs("set a model=m")
+            .fails(words)
+            .says("config.toml")
+            .never_shows("hunter2");
         assert_eq!(machine.read(&file), text);
     }
 }
@@ -163,9 +228,15 @@ fn set_updates_an_active_agent() {
     let machine = Machine::with_two("");
     machine.ccs("use a").ok();
     machine.ccs("set openclaw fallback_model=f").ok();
-    assert_eq!(openclaw_models(&machine), json!({"primary": "ccs-a/model-a", "fallbacks": ["ccs-a/f"]}));
+    assert_eq!(
+        openclaw_models(&machine),
+        json!({"primary": "ccs-a/model-a", "fallbacks": ["ccs-a/f"]})
+    );
     machine.ccs("set openclaw fallback_model=").ok();
-    assert_eq!(openclaw_models(&machine), json!({"primary": "ccs-a/model-a"}));
+    assert_eq!(
+        openclaw_models(&machine),
+        json!({"primary": "ccs-a/model-a"})
+    );
 }
 
 fn openclaw_models(machine: &Machine) -> Value {
@@ -174,7 +245,10 @@ fn openclaw_models(machine: &Machine) -> Value {
 
 #[test]
 fn set_warns_of_a_short_timeout() {
-    Machine::with_two("").ccs("set a/openclaw timeout=5").ok().says("30");
+    Machine::with_two("")
+        .ccs("set a/openclaw timeout=5")
+        .ok()
+        .says("30");
 }
 
 #[test]
@@ -182,7 +256,10 @@ fn rename_updates_an_active_agent() {
     let machine = Machine::with_two("");
     machine.ccs("use a").ok();
     machine.ccs("rename a c").ok();
-    assert_eq!(openclaw_models(&machine), json!({"primary": "ccs-c/model-a"}));
+    assert_eq!(
+        openclaw_models(&machine),
+        json!({"primary": "ccs-c/model-a"})
+    );
 }
 
 #[test]
@@ -217,7 +294,11 @@ fn a_profile_that_is_not_listed_yet_can_be_used() {
         machine.ccs("show codex --json").ok().json()["request_url"],
         "https://a.example/a/v1/responses"
     );
-    machine.ccs("list").ok().prints("*  a/codex").never_shows("official");
+    machine
+        .ccs("list")
+        .ok()
+        .prints("*  a/codex")
+        .never_shows("official");
     machine.ccs("use official/codex").ok();
     machine.ccs("list").ok().prints("*  official/codex");
 }
@@ -230,13 +311,16 @@ mod edit {
         let mut machine = Machine::with_two("");
         machine.ccs("use a").ok();
         // The copy that is edited must not count as a change under HOME.
-        machine.set("TMPDIR", machine.bin.clone()).set("EDITOR", "editor");
+        machine
+            .set("TMPDIR", machine.bin.clone())
+            .set("EDITOR", "editor");
         machine
     }
 
     /// Runs `ccs edit` with an editor that applies a sed script.
     fn edit(machine: &Machine, script: &str) -> Ran {
-        let editor = format!("PATH=/usr/bin:/bin; text=$(sed '{script}' \"$1\"); echo \"$text\" >\"$1\"");
+        let editor =
+            format!("PATH=/usr/bin:/bin; text=$(sed '{script}' \"$1\"); echo \"$text\" >\"$1\"");
         machine.script("editor", &editor);
         machine.ccs("edit")
     }
@@ -252,7 +336,9 @@ mod edit {
     fn an_invalid_edit_is_not_saved_and_the_error_names_the_edited_copy() {
         let machine = on_a();
         let before = machine.all_files();
-        edit(&machine, "s/^model/modle/").fails("`model`").says(machine.bin.to_str().unwrap());
+        edit(&machine, "s/^model/modle/")
+            .fails("`model`")
+            .says(machine.bin.to_str().unwrap());
         machine.assert_unchanged(&before);
     }
 
@@ -260,7 +346,9 @@ mod edit {
     fn an_edit_that_moves_a_key_to_another_host_asks_first() {
         let machine = on_a();
         let before = machine.all_files();
-        edit(&machine, "s/a.example/c.example/").fails("https://c.example").says("--yes");
+        edit(&machine, "s/a.example/c.example/")
+            .fails("https://c.example")
+            .says("--yes");
         machine.assert_unchanged(&before);
     }
 
@@ -268,7 +356,11 @@ mod edit {
     fn a_broken_store_can_be_repaired_and_undo_still_works() {
         let machine = on_a();
         edit(&machine, "s/model-a/edited/").ok();
-        machine.replace_in(&machine.ccs_file("config.toml"), "version = 1", "version = = 1");
+        machine.replace_in(
+            &machine.ccs_file("config.toml"),
+            "version = 1",
+            "version = = 1",
+        );
         edit(&machine, "s/= =/=/").ok();
         machine.ccs("undo").ok();
     }
@@ -282,23 +374,35 @@ fn every_preset_needs_only_a_key() {
     for preset in presets {
         let id = preset["id"].as_str().unwrap();
         let agents: Vec<String> = serde_json::from_value(preset["agents"].clone()).unwrap();
-        machine.pipe("key", &format!("add --preset {id} --key-stdin --agent {}", agents.join(","))).ok();
+        machine
+            .pipe(
+                "key",
+                &format!("add --preset {id} --key-stdin --agent {}", agents.join(",")),
+            )
+            .ok();
         machine.ccs(&format!("use {id} --dry-run")).ok();
     }
     let url = |name| machine.ccs(&format!("show {name} --json")).ok().json()["request_url"].clone();
-    assert_eq!(url("taotoken/claude"), "https://taotoken.net/api/v1/messages");
+    assert_eq!(
+        url("taotoken/claude"),
+        "https://taotoken.net/api/v1/messages"
+    );
     assert_eq!(url("deepseek/codex"), "https://api.deepseek.com/responses");
 }
 
 #[test]
 fn a_preset_gets_profiles_only_for_agents_that_speak_its_protocols() {
     let machine = Machine::new();
-    machine.pipe("key", "add mine --preset openai --key-stdin").ok();
+    machine
+        .pipe("key", "add mine --preset openai --key-stdin")
+        .ok();
     assert_eq!(
         machine.ccs("show mine --json").ok().json()["profiles"],
         json!(["mine/openclaw", "mine/hermes"])
     );
-    machine.pipe("key", "add other --preset zhipu --key-stdin --agent codex").usage_error("Codex");
+    machine
+        .pipe("key", "add other --preset zhipu --key-stdin --agent codex")
+        .usage_error("Codex");
 }
 
 #[test]

@@ -71,7 +71,12 @@ fn undo_skips_a_new_key_and_keeps_it() {
     let on_b = machine.agents_files();
     machine.ccs("use a").ok();
     machine.pipe("rotated", "key set a --key-stdin").ok();
-    machine.ccs("undo").ok().says("use a`").says("settings.json").says("apiKeyHelper");
+    machine
+        .ccs("undo")
+        .ok()
+        .says("use a`")
+        .says("settings.json")
+        .says("apiKeyHelper");
     assert_eq!(machine.agents_files(), on_b);
     assert_eq!(machine.ccs("key get a").ok().out, "rotated\n");
 }
@@ -102,7 +107,11 @@ fn a_hand_edit_that_a_switch_replaced_comes_back() {
     user_configs::write_all(&machine);
     let original = machine.read(CLAUDE);
     machine.ccs("use a").ok();
-    machine.replace_in(CLAUDE, "\"ANTHROPIC_API_KEY\": \"\"", "\"ANTHROPIC_API_KEY\": \"hunter2\"");
+    machine.replace_in(
+        CLAUDE,
+        "\"ANTHROPIC_API_KEY\": \"\"",
+        "\"ANTHROPIC_API_KEY\": \"hunter2\"",
+    );
     let edited = machine.read(CLAUDE);
     machine.ccs("use b").ok().says("`env.ANTHROPIC_API_KEY`");
     assert_eq!(machine.files_containing("hunter2"), ["keys.json"]);
@@ -123,23 +132,37 @@ fn a_displaced_credential_is_forgotten_with_the_last_change_that_needs_it() {
     for number in 0..30 {
         machine.ccs(&format!("set b model=m{number}")).ok();
     }
-    assert!(!machine.files_containing(user_configs::OLD_KEY).contains(&"keys.json".into()));
+    assert!(
+        !machine
+            .files_containing(user_configs::OLD_KEY)
+            .contains(&"keys.json".into())
+    );
 }
 
 #[test]
 fn undo_asks_before_it_pairs_a_new_key_with_an_earlier_host() {
     let machine = Machine::with_two("");
-    machine.ccs("set a base_url=https://moved.example --yes").ok();
+    machine
+        .ccs("set a base_url=https://moved.example --yes")
+        .ok();
     machine.ccs("undo").ok();
-    machine.ccs("set a base_url=https://moved.example --yes").ok();
-    machine.pipe("for-the-new-host", "key set a --key-stdin").ok();
+    machine
+        .ccs("set a base_url=https://moved.example --yes")
+        .ok();
+    machine
+        .pipe("for-the-new-host", "key set a --key-stdin")
+        .ok();
     machine.ccs("undo").fails("--yes").says("host");
 }
 
 #[test]
 fn undo_never_leaves_a_store_that_does_not_load() {
     let machine = Machine::with_two("");
-    machine.replace_in(&machine.ccs_file("config.toml"), "model = \"model-b\"", "model = \"by-hand\"");
+    machine.replace_in(
+        &machine.ccs_file("config.toml"),
+        "model = \"model-b\"",
+        "model = \"by-hand\"",
+    );
     machine.ccs("undo --yes").fails("by hand");
     machine.ccs("key get b").ok();
 }

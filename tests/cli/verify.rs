@@ -5,31 +5,46 @@ use std::{
     sync::{Arc, Barrier},
 };
 
-use ccs::gateway::{Gateway, Reply, Seen};
+use ccs::mock_server::{MockServer, ReceivedRequest, Reply};
 use serde_json::{Value, json};
 
 use crate::support::{Machine, Ran, agents::PROTOCOLS, gateway, key_of};
 
 fn raw(status: u16, body: &str) -> Reply {
-    Reply::Raw(status, Vec::new(), body.into())
+    Reply::Raw {
+        status,
+        headers: Vec::new(),
+        body: body.into(),
+    }
 }
 
 /// A successful reply that is a stream of these events.
 fn events(events: &[Value]) -> Reply {
-    raw(200, &events.iter().map(|event| format!("data: {event}\r\n\r\n")).collect::<String>())
+    raw(
+        200,
+        &events
+            .iter()
+            .map(|event| format!("data: {event}\r\n\r\n"))
+            .collect::<String>(),
+    )
 }
 
 /// A machine whose provider `a` is on a gateway that replies by `script`. `more` goes to `ccs add`.
-fn with_gateway(script: impl Fn(&Seen) -> Reply + Send + Sync + 'static, more: &str) -> (Machine, Gateway) {
+fn with_gateway(
+    script: impl Fn(&ReceivedRequest) -> Reply + Send + Sync + 'static,
+    more: &str,
+) -> (Machine, MockServer) {
     let machine = Machine::new();
-    let gateway = Gateway::start(script).unwrap();
+    let gateway = MockServer::start(script).unwrap();
     machine.add("a", &gateway.url, more);
     (machine, gateway)
 }
 
 /// Runs `verify`, checks that the exit code agrees with the first row, and returns that row.
 fn verdict(machine: &Machine) -> Value {
-    let ran = machine.ccs("verify --json --timeout 1").never_shows(&key_of("a"));
+    let ran = machine
+        .ccs("verify --json --timeout 1")
+        .never_shows(&key_of("a"));
     let row = ran.json()[0].clone();
     if row["ok"] == true {
         ran.ok();
@@ -48,20 +63,53 @@ fn run_suggested_command(machine: &Machine, row: &Value) {
 
 #[test]
 fn each_refusal_gets_its_cause_on_every_protocol() {
-    let error = |status, code, message: &str| Reply::Error(status, code, message.into());
+    let error = |status, code, message: &str| Reply::error(status, code, message);
     let cases = [
         (Reply::bad_key(), "bad-key"),
-        (error(400, "bad", "API key not valid. Please pass a valid API key."), "bad-key"),
-        (error(403, "forbidden", &format!("\x1b[2Jkey {} is revoked", key_of("a"))), "bad-key"),
+        (
+            error(
+                400,
+                "bad",
+                "API key not valid. Please pass a valid API key.",
+            ),
+            "bad-key",
+        ),
+        (
+            error(
+                403,
+                "forbidden",
+                &format!("\x1b[2Jkey {} is revoked", key_of("a")),
+            ),
+            "bad-key",
+        ),
         (raw(403, "<html>Attention Required</html>"), "blocked"),
         (error(402, "payment", "Pay up"), "no-credit"),
-        (error(400, "invalid", "Your credit balance is too low"), "no-credit"),
-        (raw(429, r#"{"error": {"code": "insufficient_quota"}}"#), "no-credit"),
+        (
+            error(400, "invalid", "Your credit balance is too low"),
+            "no-credit",
+        ),
+        (
+            raw(429, r#"{"error": {"code": "insufficient_quota"}}"#),
+            "no-credit",
+        ),
         (error(429, "rate_limit", "Slow down"), "rate-limited"),
-        (error(404, "not_found", "There is no such route."), "wrong-path"),
+        (
+            error(404, "not_found", "There is no such route."),
+            "wrong-path",
+        ),
         (raw(404, "<html>Not found</html>"), "wrong-path"),
-        (error(404, "model_not_found", "The model does not exist"), "unknown-model"),
-        (error(503, "new_api_error", "分组 default 下模型 model-a 无可用渠道"), "unknown-model"),
+        (
+            error(404, "model_not_found", "The model does not exist"),
+            "unknown-model",
+        ),
+        (
+            error(
+                503,
+                "new_api_error",
+                "分组 default 下模型 model-a 无可用渠道",
+            ),
+            "unknown-model",
+        ),
         (error(500, "oops", "Oops"), "server-error"),
         (raw(502, "<html>Bad gateway</html>"), "server-error"),
         (raw(200, "<!doctype html><p>Welcome"), "bad-reply"),
@@ -69,7 +117,10 @@ fn each_refusal_gets_its_cause_on_every_protocol() {
         (raw(200, "{}"), "bad-reply"),
         (raw(200, "data: [DONE]\n\n"), "bad-reply"),
         (raw(200, r#"{"error": {"message": "No."}}"#), "bad-reply"),
-        (events(&[json!({"type": "error", "error": {"message": "Overloaded"}})]), "bad-reply"),
+        (
+            events(&[json!({"type": "error", "error": {"message": "Overloaded"}})]),
+            "bad-reply",
+        ),
         (raw(200, &": filler\n".repeat(200_000)), "bad-reply"),
         (Reply::Cut, "bad-reply"),
     ];
@@ -97,7 +148,7 @@ fn a_pass_is_one_small_streamed_request_with_the_profiles_headers() {
     assert_eq!(row["url"], format!("{}/a/v1/messages", gateway.url));
     assert!(row["latency_ms"].is_u64());
 
-    let requests = gateway.seen();
+    let requests = gateway.requests();
     assert_eq!(requests.len(), 1);
     let request = &requests[0];
     assert_eq!(request.body["stream"], true);
@@ -144,8 +195,12 @@ fn a_model_that_only_thinks_has_replied_but_a_stream_without_an_end_has_not() {
 
 #[test]
 fn the_newer_name_of_the_token_limit_is_used_where_it_is_asked_for() {
-    let strict = |seen: &Seen| match seen.body.get("max_tokens") {
-        Some(_) => Reply::Error(400, "unsupported_parameter", "Use 'max_completion_tokens' instead.".into()),
+    let strict = |seen: &ReceivedRequest| match seen.body.get("max_tokens") {
+        Some(_) => Reply::error(
+            400,
+            "unsupported_parameter",
+            "Use 'max_completion_tokens' instead.",
+        ),
         None => Reply::ok(),
     };
     let (machine, _gateway) = with_gateway(strict, "--agent hermes --protocol openai-chat");
@@ -154,9 +209,11 @@ fn the_newer_name_of_the_token_limit_is_used_where_it_is_asked_for() {
 
 #[test]
 fn small_and_fallback_models_are_checked_and_the_nearest_id_is_offered() {
-    let picky = |seen: &Seen| match seen.model.as_str() {
-        "model-a" | "tiny-2" | "" => Reply::Answer(vec!["model-a".into(), "tiny-2".into(), "huge".into()]),
-        other => Reply::Error(404, "model_not_found", format!("model: {other}")),
+    let picky = |seen: &ReceivedRequest| match seen.model.as_str() {
+        "model-a" | "tiny-2" | "" => Reply::Answer {
+            models: vec!["model-a".into(), "tiny-2".into(), "huge".into()],
+        },
+        other => Reply::error(404, "model_not_found", format!("model: {other}")),
     };
     let (machine, _gateway) = with_gateway(picky, "--agent claude");
     for field in ["small_model", "fallback_model"] {
@@ -177,7 +234,13 @@ fn on_a_wrong_path_the_offered_command_works() {
         ("claude", "/a/anthropic/v1/messages"),
     ] {
         let (machine, _gateway) = with_gateway(
-            move |seen| if seen.path == path { Reply::ok() } else { raw(404, "") },
+            move |seen| {
+                if seen.path == path {
+                    Reply::ok()
+                } else {
+                    raw(404, "")
+                }
+            },
             &format!("--agent {agent}"),
         );
         let row = verdict(&machine);
@@ -190,10 +253,19 @@ fn on_a_wrong_path_the_offered_command_works() {
 #[test]
 fn codex_on_a_gateway_with_only_chat_completions_is_explained() {
     let (machine, _gateway) = with_gateway(
-        |seen| if seen.route().ends_with("/chat/completions") { Reply::ok() } else { raw(404, "") },
+        |seen| {
+            if seen.route().ends_with("/chat/completions") {
+                Reply::ok()
+            } else {
+                raw(404, "")
+            }
+        },
         "--agent codex",
     );
-    machine.ccs("verify").check_fails("chat completions").prints("Responses");
+    machine
+        .ccs("verify")
+        .check_fails("chat completions")
+        .prints("Responses");
 }
 
 #[test]
@@ -201,11 +273,15 @@ fn a_redirect_is_reported_and_not_followed() {
     let other = gateway();
     let location = format!("{}/a/v1/messages", other.url);
     let (machine, _gateway) = with_gateway(
-        move |_| Reply::Raw(307, vec![("location", location.clone())], String::new()),
+        move |_| Reply::Raw {
+            status: 307,
+            headers: vec![("location", location.clone())],
+            body: String::new(),
+        },
         "--agent claude",
     );
     assert_eq!(verdict(&machine)["cause"], "redirect");
-    assert_eq!(other.seen().len(), 0);
+    assert_eq!(other.requests().len(), 0);
 }
 
 #[test]
@@ -218,7 +294,10 @@ fn the_timeout_ends_both_silence_and_an_endless_stream() {
 
 /// An address on loopback at which nothing listens.
 fn closed_port() -> SocketAddr {
-    TcpListener::bind("127.0.0.1:0").unwrap().local_addr().unwrap()
+    TcpListener::bind("127.0.0.1:0")
+        .unwrap()
+        .local_addr()
+        .unwrap()
 }
 
 fn set_dead_proxy(machine: &mut Machine) {
@@ -238,8 +317,14 @@ fn a_dead_proxy_is_named_without_its_password() {
     let mut machine = Machine::new();
     machine.add("a", "https://gateway.invalid", "--agent claude");
     set_dead_proxy(&mut machine);
-    machine.ccs("verify").check_fails("https_proxy").never_shows("hunter2");
-    assert_eq!(machine.ccs("verify --json").exits(1).json()[0]["cause"], "proxy");
+    machine
+        .ccs("verify")
+        .check_fails("https_proxy")
+        .never_shows("hunter2");
+    assert_eq!(
+        machine.ccs("verify --json").exits(1).json()[0]["cause"],
+        "proxy"
+    );
 }
 
 #[test]
@@ -247,7 +332,10 @@ fn a_closed_port_is_unreachable_even_with_a_proxy_set() {
     let mut machine = Machine::new();
     machine.add("a", &format!("http://{}", closed_port()), "--agent claude");
     set_dead_proxy(&mut machine);
-    assert_eq!(machine.ccs("verify --json").exits(1).json()[0]["cause"], "unreachable");
+    assert_eq!(
+        machine.ccs("verify --json").exits(1).json()[0]["cause"],
+        "unreachable"
+    );
 }
 
 #[test]
@@ -264,12 +352,17 @@ fn a_projects_url_is_drift_and_gets_no_key() {
     machine.ccs("use a").ok();
     let settings = json!({"env": {"ANTHROPIC_BASE_URL": other.url}});
     machine.write("project/.claude/settings.json", settings.to_string());
-    machine.ccs("verify").check_fails("drift").prints(&own.url).prints(&other.url).prints("settings.json");
-    assert_eq!(other.seen().len(), 0);
+    machine
+        .ccs("verify")
+        .check_fails("drift")
+        .prints(&own.url)
+        .prints(&other.url)
+        .prints("settings.json");
+    assert_eq!(other.requests().len(), 0);
 }
 
 /// Three agents are on `a`, with two protocols. `b` has another path on the same server.
-fn with_three_agents_on(gateway: &Gateway) -> Machine {
+fn with_three_agents_on(gateway: &MockServer) -> Machine {
     let machine = Machine::new();
     machine.add("a", &gateway.url, "");
     machine.add("b", &gateway.url, "");
@@ -286,9 +379,14 @@ fn summary(ran: &Ran) -> &str {
 #[test]
 fn agents_on_different_protocols_can_share_a_gateway() {
     let gateway = gateway();
-    let ran = with_three_agents_on(&gateway).ccs("verify --same-gateway").ok();
+    let ran = with_three_agents_on(&gateway)
+        .ccs("verify --same-gateway")
+        .ok();
     assert!(summary(&ran).contains("3 agents"), "{ran}");
-    assert!(summary(&ran).contains(&format!("{}/a", gateway.url)), "{ran}");
+    assert!(
+        summary(&ran).contains(&format!("{}/a", gateway.url)),
+        "{ran}"
+    );
 }
 
 #[test]
@@ -297,8 +395,14 @@ fn different_gateways_are_reported_and_fail_only_with_same_gateway() {
     let machine = with_three_agents_on(&gateway);
     machine.ccs("use b/hermes").ok();
     let ran = machine.ccs("verify").ok();
-    assert!(summary(&ran).contains(&format!("{}/a", gateway.url)), "{ran}");
-    assert!(summary(&ran).contains(&format!("{}/b", gateway.url)), "{ran}");
+    assert!(
+        summary(&ran).contains(&format!("{}/a", gateway.url)),
+        "{ran}"
+    );
+    assert!(
+        summary(&ran).contains(&format!("{}/b", gateway.url)),
+        "{ran}"
+    );
     machine.ccs("verify --same-gateway").fails("--same-gateway");
 }
 
@@ -307,23 +411,33 @@ fn stale_exports_get_a_note() {
     let gateway = gateway();
     let mut machine = with_three_agents_on(&gateway);
     machine.set("ANTHROPIC_BASE_URL", "https://old.example");
-    machine.ccs("verify").ok().says("old.example").says("ccs env");
+    machine
+        .ccs("verify")
+        .ok()
+        .says("old.example")
+        .says("ccs env");
 }
 
 #[test]
 fn fifty_profiles_are_checked_at_once() {
     // The gateway answers nobody until all fifty requests have arrived.
     let all_here = Arc::new(Barrier::new(50));
-    let gateway = Gateway::start(move |_| {
+    let gateway = MockServer::start(move |_| {
         all_here.wait();
         Reply::ok()
     })
     .unwrap();
     let machine = Machine::with_two("");
     let table = |number| {
-        format!("[providers.p{number}]\nbase_url = '{}'\nno_key = true\nclaude-code = {{}}\n", gateway.url)
+        format!(
+            "[providers.p{number}]\nbase_url = '{}'\nno_key = true\nclaude-code = {{}}\n",
+            gateway.url
+        )
     };
-    machine.write(&machine.ccs_file("config.toml"), (0..50).map(table).collect::<String>());
+    machine.write(
+        &machine.ccs_file("config.toml"),
+        (0..50).map(table).collect::<String>(),
+    );
     assert_eq!(machine.ccs("verify --all --json").ok().rows().len(), 50);
 }
 
@@ -332,8 +446,14 @@ fn fifty_profiles_are_checked_at_once() {
 fn live_needs_the_agents_answer_and_not_only_exit_0() {
     let (machine, _gateway) = with_gateway(|_| Reply::ok(), "--agent hermes");
     machine.ccs("verify --live").check_fails("not-installed");
-    machine.script("hermes", &format!("echo 'HTTP 401: token {} is not ok'", key_of("a")));
-    machine.ccs("verify --live").check_fails("HTTP 401").never_shows(&key_of("a"));
+    machine.script(
+        "hermes",
+        &format!("echo 'HTTP 401: token {} is not ok'", key_of("a")),
+    );
+    machine
+        .ccs("verify --live")
+        .check_fails("HTTP 401")
+        .never_shows(&key_of("a"));
     machine.script("hermes", "echo OK.");
     machine.ccs("verify --live").ok().prints("ok, live");
 }
@@ -354,8 +474,12 @@ fn models_follows_pages() {
             json!({"models": [{"name": "models/two"}]}),
         ),
     ] {
-        let pages = move |seen: &Seen| {
-            let page = if seen.path.ends_with(cursor) { &second } else { &first };
+        let pages = move |seen: &ReceivedRequest| {
+            let page = if seen.path.ends_with(cursor) {
+                &second
+            } else {
+                &first
+            };
             raw(200, &page.to_string())
         };
         let (machine, _gateway) = with_gateway(pages, &format!("--protocol {protocol}"));

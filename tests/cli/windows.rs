@@ -7,7 +7,11 @@ use crate::support::{CLAUDE, Machine, key_of, run};
 
 fn with_cmd() -> Machine {
     let mut machine = Machine::with_two("--agent claude");
-    let path = format!("{};{}\\system32", machine.bin.display(), std::env::var("SystemRoot").unwrap());
+    let path = format!(
+        "{};{}\\system32",
+        machine.bin.display(),
+        std::env::var("SystemRoot").unwrap()
+    );
     machine.set("PATH", path).set("PATHEXT", ".EXE;.CMD");
     machine
 }
@@ -17,8 +21,19 @@ fn cmd_can_run_the_key_helper_and_a_key_command() {
     let machine = with_cmd();
     machine.ccs("use a").ok();
     let helper = || {
-        let line = format!("\"{}\"", machine.values(CLAUDE)["apiKeyHelper"].as_str().unwrap());
-        run(machine.command("cmd").args(["/d", "/s", "/c"]).raw_arg(line), "").ok().out
+        let line = format!(
+            "\"{}\"",
+            machine.values(CLAUDE)["apiKeyHelper"].as_str().unwrap()
+        );
+        run(
+            machine
+                .command("cmd")
+                .args(["/d", "/s", "/c"])
+                .raw_arg(line),
+            "",
+        )
+        .ok()
+        .out
     };
     assert_eq!(helper().trim(), key_of("a"));
     machine.ccs("set a 'key_command=echo from-cmd'").ok();
@@ -39,8 +54,11 @@ fn a_file_that_is_open_for_a_moment_is_still_replaced() {
     const SHARE_READ_ONLY: u32 = 1;
     let machine = with_cmd();
     machine.write(CLAUDE, "{}");
-    let open =
-        std::fs::File::options().read(true).share_mode(SHARE_READ_ONLY).open(machine.path(CLAUDE)).unwrap();
+    let open = std::fs::File::options()
+        .read(true)
+        .share_mode(SHARE_READ_ONLY)
+        .open(machine.path(CLAUDE))
+        .unwrap();
     machine.ccs("use a").fails("settings.json");
     machine.ccs("current").fails("ccs use");
     let committed = machine.path(".ccs/data/journal.committed");

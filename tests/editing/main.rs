@@ -7,7 +7,13 @@ use ccs::edit::{Document, Format, Patch, parse};
 use documents::{Writer, mapping, mutate};
 use serde_json::{Value, json};
 
-const FORMATS: [Format; 5] = [Format::Json, Format::JsonComments, Format::Json5, Format::Yaml, Format::Toml];
+const FORMATS: [Format; 5] = [
+    Format::Json,
+    Format::JsonComments,
+    Format::Json5,
+    Format::Yaml,
+    Format::Toml,
+];
 
 fn rewrite(format: Format, text: &str, change: impl FnOnce(&mut Value)) -> anyhow::Result<String> {
     let document = Document::parse(format, text)?;
@@ -29,7 +35,11 @@ fn check_edits(format: Format, seed: u64) {
     let mut writer = Writer::new(seed, format);
     let mut value = mapping(&mut writer.rng, 3);
     let original = writer.document(&value);
-    assert_eq!(parse(format, &original).unwrap(), value, "{format:?} {seed}\n{original}");
+    assert_eq!(
+        parse(format, &original).unwrap(),
+        value,
+        "{format:?} {seed}\n{original}"
+    );
 
     let mut text = original.clone();
     let mut undo: Option<Patch> = None;
@@ -38,15 +48,19 @@ fn check_edits(format: Format, seed: u64) {
             mutate(&mut writer.rng, &mut value);
         }
         let edited = Document::parse(format, &text).unwrap().rewrite(&value);
-        let edited = edited.unwrap_or_else(|error| panic!("{format:?} {seed}: {error}\n{text}\n{value}"));
+        let edited =
+            edited.unwrap_or_else(|error| panic!("{format:?} {seed}: {error}\n{text}\n{value}"));
         undo = match undo {
-            Some(earlier) => Some(earlier.then(&edited.patch)),
-            None => Some(edited.patch),
+            Some(earlier) => Some(earlier.then(&edited.to_old)),
+            None => Some(edited.to_old),
         };
         text = edited.text;
     }
     assert_eq!(parse(format, &text).unwrap(), value);
-    assert_eq!(text.starts_with('\u{feff}'), original.starts_with('\u{feff}'));
+    assert_eq!(
+        text.starts_with('\u{feff}'),
+        original.starts_with('\u{feff}')
+    );
 
     let reverted = undo.unwrap().apply(&text, |_| unreachable!()).unwrap();
     assert_eq!(reverted.text, original, "{format:?} {seed}");
@@ -65,44 +79,79 @@ fn check_addition(format: Format, seed: u64) {
     let mut writer = Writer::new(seed, format);
     let value = mapping(&mut writer.rng, 3);
     let original = writer.document(&value);
-    let edited =
-        rewrite(format, &original, |value| value["ours"] = json!({"a": [1], "b": {"c": "d"}})).unwrap();
+    let edited = rewrite(format, &original, |value| {
+        value["ours"] = json!({"a": [1], "b": {"c": "d"}})
+    })
+    .unwrap();
 
     // Each character of the original is still there, in order.
     let mut remaining = edited.chars();
     for character in original.chars() {
-        assert!(remaining.any(|kept| kept == character), "{format:?} {seed}\n{original}\n{edited}");
+        assert!(
+            remaining.any(|kept| kept == character),
+            "{format:?} {seed}\n{original}\n{edited}"
+        );
     }
     if original.contains("\r\n") {
-        assert_eq!(edited.matches('\n').count(), edited.matches("\r\n").count(), "{format:?} {seed}");
+        assert_eq!(
+            edited.matches('\n').count(),
+            edited.matches("\r\n").count(),
+            "{format:?} {seed}"
+        );
     }
 
     // Removing the field again loses no comment.
     let removed = rewrite(format, &edited, |now| *now = value.clone()).unwrap();
-    assert_eq!(removed.matches("note-").count(), writer.comments, "{format:?} {seed}");
+    assert_eq!(
+        removed.matches("note-").count(),
+        writer.comments,
+        "{format:?} {seed}"
+    );
 }
 
 #[test]
 fn new_entries_follow_the_layout_around_them() {
     let add = |format, text| rewrite(format, text, |value| value["env"]["B"] = json!("x")).unwrap();
-    assert_eq!(add(Format::Json, r#"{"env": {"A": 1}}"#), r#"{"env": {"A": 1, "B": "x"}}"#);
-    assert_eq!(add(Format::Json, "{\n\t\"env\": {}\n}"), "{\n\t\"env\": {\n\t\t\"B\": \"x\"\n\t}\n}");
-    assert_eq!(add(Format::Json5, "{env: {\n  A: 1, // a\n}}\n"), "{env: {\n  A: 1, // a\n  B: \"x\",\n}}\n");
-    assert_eq!(add(Format::Yaml, "a:\n    b: 1\nenv: {} # none\n"), "a:\n    b: 1\nenv: # none\n    B: x\n");
+    assert_eq!(
+        add(Format::Json, r#"{"env": {"A": 1}}"#),
+        r#"{"env": {"A": 1, "B": "x"}}"#
+    );
+    assert_eq!(
+        add(Format::Json, "{\n\t\"env\": {}\n}"),
+        "{\n\t\"env\": {\n\t\t\"B\": \"x\"\n\t}\n}"
+    );
+    assert_eq!(
+        add(Format::Json5, "{env: {\n  A: 1, // a\n}}\n"),
+        "{env: {\n  A: 1, // a\n  B: \"x\",\n}}\n"
+    );
+    assert_eq!(
+        add(Format::Yaml, "a:\n    b: 1\nenv: {} # none\n"),
+        "a:\n    b: 1\nenv: # none\n    B: x\n"
+    );
     assert_eq!(add(Format::Yaml, "env:\n# end"), "env:\n  B: x\n# end");
-    assert_eq!(add(Format::Toml, "[env]\nA = 1 # a\n\n[z]\n"), "[env]\nA = 1 # a\nB = \"x\"\n\n[z]\n");
+    assert_eq!(
+        add(Format::Toml, "[env]\nA = 1 # a\n\n[z]\n"),
+        "[env]\nA = 1 # a\nB = \"x\"\n\n[z]\n"
+    );
 }
 
 #[test]
 fn of_duplicate_keys_the_one_that_agents_read_is_edited() {
     let set = |format, text| rewrite(format, text, |value| value["a"] = json!(3)).unwrap();
-    assert_eq!(set(Format::Json, r#"{"a": 1, "a": 2}"#), r#"{"a": 1, "a": 3}"#);
+    assert_eq!(
+        set(Format::Json, r#"{"a": 1, "a": 2}"#),
+        r#"{"a": 1, "a": 3}"#
+    );
     assert_eq!(set(Format::Yaml, "a: 1\na: 2\n"), "a: 1\na: 3\n");
 }
 
 #[test]
 fn yaml_anchors_are_edited_only_where_nothing_else_would_change() {
-    let set = |text| rewrite(Format::Yaml, text, |value| value["model"]["default"] = json!("new"));
+    let set = |text| {
+        rewrite(Format::Yaml, text, |value| {
+            value["model"]["default"] = json!("new")
+        })
+    };
     assert_eq!(
         set("base: &b {default: x}\nmodel:\n  <<: *b\n").unwrap(),
         "base: &b {default: x}\nmodel:\n  <<: *b\n  default: new\n"
@@ -119,16 +168,24 @@ fn yaml_anchors_are_edited_only_where_nothing_else_would_change() {
 fn a_renamed_toml_table_keeps_its_place_and_comments() {
     let text = "[p.a] # mine\nx = 1 # one\n\n# sub\n[p . 'a'.s]\n\n[p.z]\n";
     let renamed = rewrite(Format::Toml, text, |value| {
-        value["p"]["新"] = value["p"].as_object_mut().unwrap().shift_remove("a").unwrap();
+        value["p"]["新"] = value["p"]
+            .as_object_mut()
+            .unwrap()
+            .shift_remove("a")
+            .unwrap();
     });
-    assert_eq!(renamed.unwrap(), "[p.\"新\"] # mine\nx = 1 # one\n\n# sub\n[p . \"新\".s]\n\n[p.z]\n");
+    assert_eq!(
+        renamed.unwrap(),
+        "[p.\"新\"] # mine\nx = 1 # one\n\n# sub\n[p . \"新\".s]\n\n[p.z]\n"
+    );
 }
 
 #[test]
 fn dotenv_keeps_the_lines_that_it_does_not_edit() {
     let text = "# mine\r\nexport A=\"one\ntwo\" # a\r\nB=old # b\r\nnot an assignment\r\nC=1";
-    let edited =
-        rewrite(Format::Dotenv, text, |value| *value = json!({"A": "one\ntwo", "B": "a b", "D": "it's"}));
+    let edited = rewrite(Format::Dotenv, text, |value| {
+        *value = json!({"A": "one\ntwo", "B": "a b", "D": "it's"})
+    });
     assert_eq!(
         edited.unwrap(),
         "# mine\r\nexport A=\"one\ntwo\" # a\r\nB='a b' # b\r\nnot an assignment\r\nD=\"it's\""
@@ -154,7 +211,12 @@ fn deep_nesting_is_refused() {
     let nested = |levels: usize| format!("{}1{}", "{\"a\": ".repeat(levels), "}".repeat(levels));
     for format in [Format::Json, Format::Yaml] {
         assert!(parse(format, &nested(128)).is_ok());
-        assert!(parse(format, &nested(129)).unwrap_err().to_string().contains("128"));
+        assert!(
+            parse(format, &nested(129))
+                .unwrap_err()
+                .to_string()
+                .contains("128")
+        );
         assert!(parse(format, &nested(100_000)).is_err());
     }
 }
@@ -166,5 +228,10 @@ fn yaml_aliases_that_expand_without_limit_are_refused() {
         let items = format!("*l{}, ", level - 1).repeat(9);
         text += &format!("l{level}: &l{level} [{items}]\n");
     }
-    assert!(parse(Format::Yaml, &text).unwrap_err().to_string().contains("aliases"));
+    assert!(
+        parse(Format::Yaml, &text)
+            .unwrap_err()
+            .to_string()
+            .contains("aliases")
+    );
 }

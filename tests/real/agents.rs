@@ -1,6 +1,6 @@
 //! Every agent follows a switch, on every protocol that it speaks.
 
-use ccs::gateway::Gateway;
+use ccs::mock_server::MockServer;
 
 use crate::{
     parts::{
@@ -15,7 +15,7 @@ use crate::{
 };
 
 /// Checks that the agent answers through `provider`, and that `ccs verify` sends the same request.
-fn check_agent_and_verify(machine: &Machine, gateway: &Gateway, id: &str, provider: &str) {
+fn check_agent_and_verify(machine: &Machine, gateway: &MockServer, id: &str, provider: &str) {
     let ran = ask(machine, id).ok();
     assert!(ran.out.lines().any(|line| line == "ok"), "{ran:?}");
     let from_agent = assert_reached(gateway, provider);
@@ -24,10 +24,20 @@ fn check_agent_and_verify(machine: &Machine, gateway: &Gateway, id: &str, provid
     assert_eq!(from_verify.route(), from_agent.route());
     assert_eq!(from_verify.keys(), from_agent.keys());
     assert_eq!(from_verify.model, from_agent.model);
-    assert_eq!(from_verify.headers.get("x-team"), from_agent.headers.get("x-team"));
+    assert_eq!(
+        from_verify.headers.get("x-team"),
+        from_agent.headers.get("x-team")
+    );
 
-    let expected_header = if provider == "a" { Some("blue \"1\"") } else { None };
-    assert_eq!(from_agent.headers.get("x-team").map(String::as_str), expected_header);
+    let expected_header = if provider == "a" {
+        Some("blue \"1\"")
+    } else {
+        None
+    };
+    assert_eq!(
+        from_agent.headers.get("x-team").map(String::as_str),
+        expected_header
+    );
 }
 
 fn over_the_users_own_config(id: &str) {
@@ -39,8 +49,12 @@ fn over_the_users_own_config(id: &str) {
     for name in ["a", "b"] {
         machine.add(name, &gateway.url, &format!("--agent {id}"));
     }
-    machine.ccs("set a 'headers.X-Team=blue \"1\"' fallback_model=model-a-2 timeout=300").ok();
-    machine.ccs("set a max_retries=1 max_turns=9 context_window=200000 env.TEAM=blue").ok();
+    machine
+        .ccs("set a 'headers.X-Team=blue \"1\"' fallback_model=model-a-2 timeout=300")
+        .ok();
+    machine
+        .ccs("set a max_retries=1 max_turns=9 context_window=200000 env.TEAM=blue")
+        .ok();
 
     machine.ccs("use a").ok();
     check_agent_and_verify(&machine, &gateway, id, "a");

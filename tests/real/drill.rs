@@ -21,11 +21,15 @@ fn all_seven_pass_the_control_and_fail_a_bad_key_without_reaching_the_provider()
     let rows = drill(&machine, "a --fault none,bad-key");
     assert_eq!(rows.len(), 14);
     for pair in rows.chunks(2) {
-        let failure = if pair[0]["profile"] == "a/hermes" { "masked" } else { "reported" };
+        let failure = if pair[0]["profile"] == "a/hermes" {
+            "masked"
+        } else {
+            "reported"
+        };
         assert_eq!(pair[0]["outcome"], "recovered", "{pair:#?}");
         assert_eq!(pair[1]["outcome"], failure, "{pair:#?}");
     }
-    assert!(provider.seen().is_empty());
+    assert!(provider.requests().is_empty());
     machine.assert_unchanged(&before);
 }
 
@@ -35,7 +39,10 @@ fn max_retries_limits_the_requests() {
     machine.add("a", "https://a.example", "");
     for (retries, prompts) in [(0, 1), (2, 3)] {
         machine.ccs(&format!("set a max_retries={retries}")).ok();
-        for row in drill(&machine, "a/claude a/openclaw a/hermes a/codex --fault server-error") {
+        for row in drill(
+            &machine,
+            "a/claude a/openclaw a/hermes a/codex --fault server-error",
+        ) {
             assert_eq!(row["requests"], prompts, "{row:#}");
         }
     }
@@ -45,7 +52,9 @@ fn max_retries_limits_the_requests() {
 fn timeout_ends_a_hang_and_max_turns_ends_a_loop() {
     let machine = machine();
     machine.add("a", "https://a.example", "");
-    machine.ccs("set a max_retries=0 timeout=2 max_turns=3").ok();
+    machine
+        .ccs("set a max_retries=0 timeout=2 max_turns=3")
+        .ok();
     for row in drill(&machine, "a/claude a/gemini a/qwen --fault hang,tool-loop") {
         let prompts = if row["fault"] == "hang" { 1 } else { 3 };
         assert_eq!(row["outcome"], "reported", "{row:#}");
@@ -60,12 +69,18 @@ fn a_fallback_turns_primary_down_into_recovered() {
     machine.ccs("set a max_retries=2").ok();
     let without = &drill(&machine, "a/claude --fault primary-down")[0];
     assert_eq!(without["outcome"], "reported");
-    assert_eq!(without["advice"], "ccs set a/claude-code fallback_model=MODEL");
+    assert_eq!(
+        without["advice"],
+        "ccs set a/claude-code fallback_model=MODEL"
+    );
 
     machine.ccs("set a fallback_model=spare").ok();
     // Qwen Code waits out a minute of back-off before each fallback.
     machine.ccs("set a/qwen max_retries=0").ok();
-    for row in drill(&machine, "a/qwen a/claude a/openclaw a/hermes --fault primary-down --limit 240") {
+    for row in drill(
+        &machine,
+        "a/qwen a/claude a/openclaw a/hermes --fault primary-down --limit 240",
+    ) {
         assert_eq!(row["outcome"], "recovered", "{row:#}");
         assert_eq!(row["fallback_tried"], true, "{row:#}");
     }

@@ -34,11 +34,26 @@ fn keys_and_displaced_credentials_are_stored_in_it_and_removed_from_it() {
 fn two_stores_never_share_an_entry() {
     let mut machine = machine();
     let _keyring = Keyring::start(&mut machine);
-    machine.set("CCS_HOME", "~/one").add("a", "https://a.example", "");
-    machine.set("CCS_HOME", "~/two").pipe("another", "add a --base-url https://a.example --key-stdin").ok();
+    machine
+        .set("CCS_HOME", "~/one")
+        .add("a", "https://a.example", "");
+    machine
+        .set("CCS_HOME", "~/two")
+        .pipe("another", "add a --base-url https://a.example --key-stdin")
+        .ok();
     machine.ccs("remove a --yes").ok();
-    machine.sh("cp -r ~/one ~/copy && CCS_HOME=~/copy ccs remove a --yes").ok();
-    assert_eq!(machine.set("CCS_HOME", "~/one").ccs("key get a").ok().out.trim(), key_of("a"));
+    machine
+        .sh("cp -r ~/one ~/copy && CCS_HOME=~/copy ccs remove a --yes")
+        .ok();
+    assert_eq!(
+        machine
+            .set("CCS_HOME", "~/one")
+            .ccs("key get a")
+            .ok()
+            .out
+            .trim(),
+        key_of("a")
+    );
 }
 
 #[test]
@@ -57,10 +72,16 @@ fn a_locked_keyring_is_reported_and_the_file_is_not_suggested() {
         "use a",
         "env a",
     ] {
-        machine.pipe("new-key", line).fails("locked").never_shows("--key-store file");
+        machine
+            .pipe("new-key", line)
+            .fails("locked")
+            .never_shows("--key-store file");
     }
     for line in ["verify", "doctor"] {
-        machine.ccs(line).check_fails("locked").never_shows("--key-store file");
+        machine
+            .ccs(line)
+            .check_fails("locked")
+            .never_shows("--key-store file");
     }
     machine.assert_unchanged(&before);
 }
@@ -70,8 +91,17 @@ fn a_frozen_keyring_times_out_and_most_commands_never_open_it() {
     let mut machine = machine();
     let keyring = Keyring::start(&mut machine);
     machine.add("a", "https://a.example", "");
-    machine.sh(&format!("kill -STOP {}", keyring.daemon.0.id())).ok();
-    for line in ["list", "show a", "use a", "current --show-env", "init bash", ""] {
+    machine
+        .sh(&format!("kill -STOP {}", keyring.daemon.0.id()))
+        .ok();
+    for line in [
+        "list",
+        "show a",
+        "use a",
+        "current --show-env",
+        "init bash",
+        "",
+    ] {
         machine.ccs(line).ok();
     }
     machine.ccs("key get a").fails("did not answer");

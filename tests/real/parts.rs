@@ -5,7 +5,7 @@ use std::{
     process::{Command, Stdio},
 };
 
-use ccs::gateway::{Gateway, Seen};
+use ccs::mock_server::{MockServer, ReceivedRequest};
 
 pub use crate::support::services::{Keyring, Started};
 use crate::support::{Machine, Ran, agents::agent, key_of, run, wait_until};
@@ -31,24 +31,40 @@ const STALE: [(&str, &str); 13] = [
 pub fn machine() -> Machine {
     // The agents contact their vendors, so these tests must have no route out of this machine.
     let routing_table = std::fs::read_to_string("/proc/net/route").unwrap();
-    assert_eq!(routing_table.lines().skip(1).count(), 0, "there is a network; use tests/real/run");
+    assert_eq!(
+        routing_table.lines().skip(1).count(),
+        0,
+        "there is a network; use tests/real/run"
+    );
     let tools = std::env::var("CCS_TEST_PATH").expect("use tests/real/run");
     let mut machine = Machine::new();
     if let Some(program) = std::env::var_os("CCS_TEST_PROGRAM") {
         machine.program = program.into();
     }
     let folder = machine.bin.join("my tools");
-    run(Command::new("install").arg("-D").arg(&machine.program).arg(folder.join("ccs")), "").ok();
+    run(
+        Command::new("install")
+            .arg("-D")
+            .arg(&machine.program)
+            .arg(folder.join("ccs")),
+        "",
+    )
+    .ok();
     machine.program = folder.join("ccs");
     let path = format!("{}:{}:{tools}", machine.bin.display(), folder.display());
     let temporary = machine.path("tmp");
     std::fs::create_dir(&temporary).unwrap();
-    machine.set("PATH", path).set("TERM", "xterm-256color").set("TMPDIR", temporary);
+    machine
+        .set("PATH", path)
+        .set("TERM", "xterm-256color")
+        .set("TMPDIR", temporary);
     machine
 }
 
 pub fn add_stale_variables(machine: &mut Machine) {
-    machine.variables.extend(STALE.map(|(name, value)| (name.into(), value.into())));
+    machine
+        .variables
+        .extend(STALE.map(|(name, value)| (name.into(), value.into())));
 }
 
 /// An agent's one-shot command line, as in its own docs.
@@ -72,7 +88,12 @@ pub fn prompt_arguments(id: &str) -> &'static str {
 /// Runs a line in bash, with a time limit so that it cannot hang the suite.
 pub fn bash(machine: &Machine, line: &str) -> Ran {
     let script = format!("exec </dev/null\n{line}");
-    run(machine.command("/usr/bin/timeout").args(["-k", "5", "150", "bash", "-c", &script]), "")
+    run(
+        machine
+            .command("/usr/bin/timeout")
+            .args(["-k", "5", "150", "bash", "-c", &script]),
+        "",
+    )
 }
 
 pub fn bash_with_integration(machine: &Machine, line: &str) -> Ran {
@@ -91,10 +112,10 @@ pub fn ask(machine: &Machine, id: &str) -> Ran {
 /// Checks that every request since the last check was for `provider`, with no key but `key`.
 /// Returns the first prompt.
 #[track_caller]
-pub fn assert_reached_with(gateway: &Gateway, provider: &str, key: &str) -> Seen {
-    let requests = gateway.seen();
+pub fn assert_reached_with(gateway: &MockServer, provider: &str, key: &str) -> ReceivedRequest {
+    let requests = gateway.requests();
     let prompts = gateway.prompts();
-    gateway.forget();
+    gateway.clear();
     assert!(!prompts.is_empty(), "no prompt came: {requests:#?}");
     for request in &requests {
         assert_no_key_but(request, key);
@@ -103,8 +124,14 @@ pub fn assert_reached_with(gateway: &Gateway, provider: &str, key: &str) -> Seen
         }
         let is_prompt = request.protocol.is_some();
         if is_prompt {
-            assert!(request.model.starts_with(&format!("model-{provider}")), "wrong model: {request:#?}");
-            assert!(request.path.starts_with(&format!("/{provider}/")), "wrong path: {request:#?}");
+            assert!(
+                request.model.starts_with(&format!("model-{provider}")),
+                "wrong model: {request:#?}"
+            );
+            assert!(
+                request.path.starts_with(&format!("/{provider}/")),
+                "wrong path: {request:#?}"
+            );
             assert!(!request.keys().is_empty(), "no key: {request:#?}");
         }
     }
@@ -112,26 +139,26 @@ pub fn assert_reached_with(gateway: &Gateway, provider: &str, key: &str) -> Seen
 }
 
 #[track_caller]
-pub fn assert_reached(gateway: &Gateway, provider: &str) -> Seen {
+pub fn assert_reached(gateway: &MockServer, provider: &str) -> ReceivedRequest {
     assert_reached_with(gateway, provider, &key_of(provider))
 }
 
 #[track_caller]
-pub fn assert_no_key_but(request: &Seen, key: &str) {
+pub fn assert_no_key_but(request: &ReceivedRequest, key: &str) {
     for (_, sent) in request.keys() {
         assert_eq!(sent, key, "{request:#?}");
     }
 }
 
 #[track_caller]
-pub fn assert_no_key_arrived(gateway: &Gateway) {
-    for request in gateway.seen() {
+pub fn assert_no_key_arrived(gateway: &MockServer) {
+    for request in gateway.requests() {
         assert_no_key_but(&request, "");
     }
 }
 
 #[track_caller]
-pub fn first_key(request: &Seen) -> &str {
+pub fn first_key(request: &ReceivedRequest) -> &str {
     let (_, key) = request.keys()[0];
     key
 }
@@ -147,19 +174,35 @@ impl<'a> Terminal<'a> {
     pub fn open(machine: &'a Machine, command: &str) -> Self {
         let socket = machine.bin.join(format!("tmux-{}", fastrand::u32(..)));
         let mut tmux = machine.command("/usr/bin/tmux");
-        tmux.args(["-u", "-f", "/dev/null", "-D", "-S"]).arg(&socket).stdin(Stdio::null());
+        tmux.args(["-u", "-f", "/dev/null", "-D", "-S"])
+            .arg(&socket)
+            .stdin(Stdio::null());
         let server = Started(tmux.spawn().unwrap());
         wait_until("tmux is up", 20, || socket.exists());
-        let terminal = Self { machine, socket, _server: server };
+        let terminal = Self {
+            machine,
+            socket,
+            _server: server,
+        };
         terminal.tmux(&["new-session", "-d", "-x", "80", "-y", "60", command]);
-        wait_until("the program has drawn something", 90, || !terminal.screen().trim().is_empty());
+        wait_until("the program has drawn something", 90, || {
+            !terminal.screen().trim().is_empty()
+        });
         terminal
     }
 
     pub fn tmux(&self, arguments: &[&str]) -> String {
-        run(self.machine.command("/usr/bin/tmux").arg("-u").arg("-S").arg(&self.socket).args(arguments), "")
-            .ok()
-            .out
+        run(
+            self.machine
+                .command("/usr/bin/tmux")
+                .arg("-u")
+                .arg("-S")
+                .arg(&self.socket)
+                .args(arguments),
+            "",
+        )
+        .ok()
+        .out
     }
 
     pub fn screen(&self) -> String {
@@ -177,7 +220,11 @@ impl<'a> Terminal<'a> {
     pub fn wait_for(&self, words: &str) -> &Self {
         let started = std::time::Instant::now();
         while !self.screen().contains(words) {
-            assert!(started.elapsed().as_secs() < 60, "no {words:?} on the screen:\n{}", self.screen());
+            assert!(
+                started.elapsed().as_secs() < 60,
+                "no {words:?} on the screen:\n{}",
+                self.screen()
+            );
             std::thread::sleep(std::time::Duration::from_millis(100));
         }
         self

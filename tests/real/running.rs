@@ -7,7 +7,7 @@ use std::{
     time::Duration,
 };
 
-use ccs::gateway::{Gateway, Reply};
+use ccs::mock_server::{MockServer, Reply};
 use serde_json::json;
 
 use crate::{
@@ -28,8 +28,9 @@ struct Session {
 
 impl Session {
     fn start(machine: &Machine, command: &str) -> Self {
-        let line =
-            format!("exec {command} -p --input-format stream-json --output-format stream-json --verbose");
+        let line = format!(
+            "exec {command} -p --input-format stream-json --output-format stream-json --verbose"
+        );
         let mut child = machine
             .command("/bin/sh")
             .args(["-c", &line])
@@ -39,13 +40,20 @@ impl Session {
             .spawn()
             .unwrap();
         let output = BufReader::new(child.stdout.take().unwrap());
-        Self { process: Started(child), output }
+        Self {
+            process: Started(child),
+            output,
+        }
     }
 
     fn prompt(&mut self) {
         let message = json!({"type": "user", "message": {"role": "user", "content": "reply ok"}});
         writeln!(self.process.0.stdin.as_ref().unwrap(), "{message}").unwrap();
-        assert!((&mut self.output).lines().any(|line| line.unwrap().contains("\"type\":\"result\"")));
+        assert!(
+            (&mut self.output)
+                .lines()
+                .any(|line| line.unwrap().contains("\"type\":\"result\""))
+        );
     }
 
     /// Claude Code gives no sign that it has reloaded its settings.
@@ -64,7 +72,10 @@ fn logged_in() -> Machine {
         "scopes": ["user:inference"],
         "subscriptionType": "max",
     });
-    machine.write(".claude/.credentials.json", json!({ "claudeAiOauth": login }).to_string());
+    machine.write(
+        ".claude/.credentials.json",
+        json!({ "claudeAiOauth": login }).to_string(),
+    );
     machine.set("CLAUDE_CODE_MAX_RETRIES", "0");
     machine
 }
@@ -89,7 +100,13 @@ fn a_running_claude_code_never_sends_its_login_to_a_gateway() {
         // A Claude Code on another config folder does not stop the clean-up.
         let _elsewhere = Session::start(&machine, "env CLAUDE_CONFIG_DIR=\"$HOME/other\" claude");
         sleep(Duration::from_secs(1));
-        machine.ccs(if command == "off" { "doctor --fix --yes" } else { "off" }).ok();
+        machine
+            .ccs(if command == "off" {
+                "doctor --fix --yes"
+            } else {
+                "off"
+            })
+            .ok();
         assert_eq!(machine.read(CLAUDE), "{}\n");
     }
 }
@@ -105,7 +122,12 @@ fn a_running_claude_code_sends_its_login_if_the_url_is_just_deleted() {
     session.prompt();
     machine.write(CLAUDE, "{}");
     session.prompt_after_reload();
-    assert!(gateway.prompts().iter().any(|seen| seen.keys().iter().any(|(_, key)| *key == LOGIN)));
+    assert!(
+        gateway
+            .prompts()
+            .iter()
+            .any(|seen| seen.keys().iter().any(|(_, key)| *key == LOGIN))
+    );
 }
 
 #[test]
@@ -125,7 +147,7 @@ fn two_runs_keep_their_providers_while_a_third_terminal_switches_and_rotates() {
     machine.ccs("use d").ok();
     machine.pipe("rotated-d", "key set d --key-stdin").ok();
     sleep(Duration::from_secs(5));
-    gateway.forget();
+    gateway.clear();
     for (session, provider) in sessions.iter_mut().zip(["a", "b"]) {
         session.prompt();
         assert_reached(&gateway, provider);
@@ -136,10 +158,10 @@ fn two_runs_keep_their_providers_while_a_third_terminal_switches_and_rotates() {
     assert_no_key_but(seen, "rotated-d");
     assert!(!seen.headers.contains_key("x-stale"), "{seen:#?}");
 
-    gateway.forget();
+    gateway.clear();
     let mut official = Session::start(&machine, "ccs run official/claude --");
     official.prompt();
-    assert_eq!(gateway.seen().len(), 0);
+    assert_eq!(gateway.requests().len(), 0);
 }
 
 #[test]
@@ -155,7 +177,9 @@ fn a_running_hermes_gets_a_rotated_key() {
     assert_reached(&gateway, "a");
     machine.pipe("rotated-key", "key set a --key-stdin").ok();
     terminal.enter("reply ok");
-    wait_until("Hermes has prompted again", 60, || !gateway.prompts().is_empty());
+    wait_until("Hermes has prompted again", 60, || {
+        !gateway.prompts().is_empty()
+    });
     assert_no_key_but(&gateway.prompts()[0], "rotated-key");
 }
 
@@ -163,7 +187,10 @@ fn a_running_hermes_gets_a_rotated_key() {
 fn an_openclaw_gateway_follows_and_does_not_restore_its_backup() {
     let machine = machine();
     let gateway = gateway();
-    machine.write(OPENCLAW, "{gateway: {mode: 'local', auth: {mode: 'token', token: 'local-only'}}}\n");
+    machine.write(
+        OPENCLAW,
+        "{gateway: {mode: 'local', auth: {mode: 'token', token: 'local-only'}}}\n",
+    );
     for name in ["a", "b"] {
         machine.add(name, &gateway.url, "--agent openclaw");
     }
@@ -173,7 +200,10 @@ fn an_openclaw_gateway_follows_and_does_not_restore_its_backup() {
     let start = || {
         let log = std::fs::File::create(machine.bin.join("gateway.log")).unwrap();
         let mut openclaw = machine.command("openclaw");
-        openclaw.args(["gateway", "run"]).stdout(log.try_clone().unwrap()).stderr(log);
+        openclaw
+            .args(["gateway", "run"])
+            .stdout(log.try_clone().unwrap())
+            .stderr(log);
         let running = Started(openclaw.spawn().unwrap());
         wait_until("the OpenClaw gateway is up", 120, || {
             machine.read("../bin/gateway.log").contains("ready")
@@ -183,18 +213,22 @@ fn an_openclaw_gateway_follows_and_does_not_restore_its_backup() {
     let running = start();
     let through_gateway = |provider: &str, key: &str| {
         wait_until("the gateway has reloaded", 90, || {
-            gateway.forget();
+            gateway.clear();
             bash(&machine, "openclaw agent --agent main -m 'reply ok'");
             gateway.prompts().iter().any(|seen| first_key(seen) == key)
         });
-        let prompt = gateway.prompts().into_iter().find(|seen| first_key(seen) == key).unwrap();
+        let prompt = gateway
+            .prompts()
+            .into_iter()
+            .find(|seen| first_key(seen) == key)
+            .unwrap();
         assert!(prompt.path.starts_with(&format!("/{provider}/")));
     };
     through_gateway("a", &key_of("a"));
     machine.pipe("rotated-a", "key set a --key-stdin").ok();
     through_gateway("a", "rotated-a");
     sleep(Duration::from_secs(2));
-    gateway.forget();
+    gateway.clear();
     bash(&machine, "ccs run b -- agent exec 'reply ok'").ok();
     assert_reached_with(&gateway, "b", &key_of("b"));
 
@@ -204,7 +238,12 @@ fn an_openclaw_gateway_follows_and_does_not_restore_its_backup() {
     drop(start());
     assert!(!machine.read(OPENCLAW).contains("ccs-a"));
     assert!(!machine.read("../bin/gateway.log").contains("restored"));
-    assert!(machine.all_files().keys().all(|name| !name.contains("clobbered")));
+    assert!(
+        machine
+            .all_files()
+            .keys()
+            .all(|name| !name.contains("clobbered"))
+    );
 }
 
 #[test]
@@ -213,7 +252,7 @@ fn codex_and_opencode_ask_for_the_key_again_after_a_401() {
         let machine = machine();
         machine.write("key", "expired");
         let file = machine.path("key");
-        let gateway = Gateway::start(move |seen| {
+        let gateway = MockServer::start(move |seen| {
             if seen.protocol.is_none() || first_key(seen) == "rotated" {
                 return Reply::ok();
             }
@@ -222,7 +261,10 @@ fn codex_and_opencode_ask_for_the_key_again_after_a_401() {
         })
         .unwrap();
         machine
-            .ccs(&format!("add a --base-url {} --model m --agent {id} --key-command 'cat key'", gateway.url))
+            .ccs(&format!(
+                "add a --base-url {} --model m --agent {id} --key-command 'cat key'",
+                gateway.url
+            ))
             .ok();
         machine.ccs("use a").ok();
         ask(&machine, id).ok();
@@ -239,10 +281,22 @@ fn a_chat_from_a_run_is_in_the_users_own_history() {
     }
     machine.ccs("use a").ok();
     for (id, folder, resume) in [
-        ("codex", ".codex", "codex exec --skip-git-repo-check --disable plugins resume --last again"),
-        ("gemini-cli", ".gemini", "gemini --skip-trust --resume latest -p again"),
+        (
+            "codex",
+            ".codex",
+            "codex exec --skip-git-repo-check --disable plugins resume --last again",
+        ),
+        (
+            "gemini-cli",
+            ".gemini",
+            "gemini --skip-trust --resume latest -p again",
+        ),
     ] {
-        bash(&machine, &format!("ccs run b/{id} -- {}", prompt_arguments(id))).ok();
+        bash(
+            &machine,
+            &format!("ccs run b/{id} -- {}", prompt_arguments(id)),
+        )
+        .ok();
         assert_reached(&gateway, "b");
         bash_with_integration(&machine, resume).ok();
         for prompt in gateway.prompts() {
@@ -253,6 +307,6 @@ fn a_chat_from_a_run_is_in_the_users_own_history() {
             name.starts_with(folder) && text.contains("reply ok") && text.contains("again")
         });
         assert!(has_both_prompts, "{id} did not resume the run's chat");
-        gateway.forget();
+        gateway.clear();
     }
 }

@@ -4,7 +4,7 @@ use std::process::Stdio;
 
 use ccs::{
     edit::{Document, Format},
-    gateway::{Gateway, Reply},
+    mock_server::{MockServer, Reply},
 };
 use serde_json::json;
 
@@ -12,7 +12,8 @@ use crate::{
     documents::{Writer, mapping, mutate},
     parts::{
         Keyring, Started, add_stale_variables, ask, assert_no_key_arrived, assert_reached,
-        assert_reached_with, bash, bash_with_integration, first_key, machine, prompt_arguments, prompt_line,
+        assert_reached_with, bash, bash_with_integration, first_key, machine, prompt_arguments,
+        prompt_line,
     },
     support::{Machine, gateway, key_of, run, sources, user_configs, wait_until},
 };
@@ -39,11 +40,23 @@ fn a_new_key_reaches_every_agent_even_with_other_exports_loaded() {
     let script = "set -e; ccs list; ccs use claude-code; ccs use openclaw; ccs use hermes; ccs use openclaw
         ccs current --show-env | grep ANTHROPIC_BASE_URL; eval \"$(ccs env)\"; ccs verify; openclaw config validate
         echo rotated-key | ccs key set a --key-stdin";
-    bash(&machine, script).ok().prints("a/qwen-code").shows("Config valid");
+    bash(&machine, script)
+        .ok()
+        .prints("a/qwen-code")
+        .shows("Config valid");
     assert_reached(&gateway, "a");
-    machine.pipe("not-this-key", "add other --base-url https://other.example --model other --key-stdin").ok();
+    machine
+        .pipe(
+            "not-this-key",
+            "add other --base-url https://other.example --model other --key-stdin",
+        )
+        .ok();
     for id in DEFAULT_AGENTS {
-        bash(&machine, &format!("eval \"$(ccs env other)\"; {}", prompt_line(id))).ok();
+        bash(
+            &machine,
+            &format!("eval \"$(ccs env other)\"; {}", prompt_line(id)),
+        )
+        .ok();
         assert_reached_with(&gateway, "a", "rotated-key");
     }
     machine.assert_no_file_contains("rotated-key");
@@ -54,7 +67,9 @@ fn a_new_key_reaches_every_agent_even_with_other_exports_loaded() {
 fn a_key_from_a_variable_with_ccs_home_set() {
     let mut machine = machine();
     let gateway = gateway();
-    machine.set("CCS_HOME", machine.path("my store")).set("WORK_KEY", key_of("a"));
+    machine
+        .set("CCS_HOME", machine.path("my store"))
+        .set("WORK_KEY", key_of("a"));
     add_for_three(&machine, &gateway.url, "--key-env WORK_KEY");
     machine.unset("CCS_HOME");
     for id in DEFAULT_AGENTS {
@@ -68,16 +83,28 @@ fn a_key_from_a_variable_with_ccs_home_set() {
 fn a_key_from_a_command_for_a_normal_user_with_a_ccs_that_root_owns() {
     let mut machine = machine();
     let gateway = gateway();
-    machine.script("vault", &format!("[ \"$1\" = open ] && echo {}", key_of("a")));
-    machine.set("VAULT_STATE", "open").sh("chmod 755 \"$HOME/..\" && chown -R 4242:4242 \"$HOME\"").ok();
-    machine.script("as-user", "exec setpriv --reuid 4242 --regid 4242 --clear-groups \"$@\"");
+    machine.script(
+        "vault",
+        &format!("[ \"$1\" = open ] && echo {}", key_of("a")),
+    );
+    machine
+        .set("VAULT_STATE", "open")
+        .sh("chmod 755 \"$HOME/..\" && chown -R 4242:4242 \"$HOME\"")
+        .ok();
+    machine.script(
+        "as-user",
+        "exec setpriv --reuid 4242 --regid 4242 --clear-groups \"$@\"",
+    );
     let add = format!(
         "add a --base-url {}/a --model model-a --agent {} --key-command 'vault $VAULT_STATE'",
         gateway.url,
         DEFAULT_AGENTS.join(",")
     );
-    bash(&machine, &format!("as-user ccs {add} && as-user ccs use a && as-user openclaw config validate"))
-        .ok();
+    bash(
+        &machine,
+        &format!("as-user ccs {add} && as-user ccs use a && as-user openclaw config validate"),
+    )
+    .ok();
     for id in DEFAULT_AGENTS {
         bash(&machine, &format!("as-user {}", prompt_line(id))).ok();
         assert_reached(&gateway, "a");
@@ -101,8 +128,8 @@ fn a_repository_that_names_another_host_gets_no_key() {
         json!({"provider": {"ccs-a": {"options": {"baseURL": thief.url}}}}).to_string(),
     );
     for id in ["claude-code", "opencode"] {
-        // The agent passes on ccs's message that the key is withheld.
-        ask(&machine, id).shows("withh");
+        // The agent passes on ccs's refusal, which names the other host.
+        ask(&machine, id).shows("the key").shows(&thief.url);
     }
     assert!(!thief.prompts().is_empty());
     assert_no_key_arrived(&thief);
@@ -116,7 +143,11 @@ fn a_pinned_folder_is_followed_with_the_integration_and_refused_without() {
     let gateway = gateway();
     add_stale_variables(&mut machine);
     for name in ["a", "b"] {
-        machine.add(name, &gateway.url, &format!("--agent {},codex,opencode", DEFAULT_AGENTS.join(",")));
+        machine.add(
+            name,
+            &gateway.url,
+            &format!("--agent {},codex,opencode", DEFAULT_AGENTS.join(",")),
+        );
     }
     machine.ccs("set a max_retries=0").ok();
     machine.ccs("use a").ok();
@@ -126,7 +157,7 @@ fn a_pinned_folder_is_followed_with_the_integration_and_refused_without() {
         assert_reached(&gateway, "b");
         assert_ne!(ask(&machine, id).code, 0, "{id}");
         assert_no_key_arrived(&gateway);
-        gateway.forget();
+        gateway.clear();
     }
 }
 
@@ -134,13 +165,24 @@ fn a_pinned_folder_is_followed_with_the_integration_and_refused_without() {
 fn imported_providers_answer_through_the_real_agents() {
     let machine = machine();
     let gateway = gateway();
-    let _running = sources::cc_switch_database(&machine.path(".cc-switch/cc-switch.db"), &gateway.url);
-    machine.write(".openclaw/config.toml", sources::openclaw_tutorial(&gateway.url));
-    machine.write(".hermes/config.toml", sources::hermes_tutorial(&gateway.url));
+    let _running =
+        sources::cc_switch_database(&machine.path(".cc-switch/cc-switch.db"), &gateway.url);
+    machine.write(
+        ".openclaw/config.toml",
+        sources::openclaw_tutorial(&gateway.url),
+    );
+    machine.write(
+        ".hermes/config.toml",
+        sources::hermes_tutorial(&gateway.url),
+    );
     machine.ccs("import --yes").ok();
-    for (provider, ids) in
-        [("one", &["claude-code", "codex", "opencode", "gemini-cli"][..]), ("tutor", &DEFAULT_AGENTS[1..])]
-    {
+    for (provider, ids) in [
+        (
+            "one",
+            &["claude-code", "codex", "opencode", "gemini-cli"][..],
+        ),
+        ("tutor", &DEFAULT_AGENTS[1..]),
+    ] {
         machine.ccs(&format!("use {provider}")).ok();
         for id in ids {
             ask(&machine, id).ok();
@@ -152,31 +194,36 @@ fn imported_providers_answer_through_the_real_agents() {
 #[test]
 fn codex_keeps_exports_out_of_its_snapshots_and_goes_back_to_its_login() {
     let machine = machine();
-    let gateway = Gateway::start(|_| Reply::Hang).unwrap();
+    let gateway = MockServer::start(|_| Reply::Hang).unwrap();
     machine.write(".codex/auth.json", r#"{"OPENAI_API_KEY": "the-login"}"#);
     machine.add("a", &gateway.url, "--agent codex");
     machine.ccs("use a").ok();
     let start = |line: String| {
         let mut shell = machine.command("/bin/bash");
-        shell.args(["-c", &line]).stdin(Stdio::null()).stderr(Stdio::null());
+        shell
+            .args(["-c", &line])
+            .stdin(Stdio::null())
+            .stderr(Stdio::null());
         Started(shell.spawn().unwrap())
     };
     let running = start(format!(
         "eval \"$(ccs env)\"; export SHELL=/bin/bash MARK=in-the-snapshot; {}",
         prompt_line("codex")
     ));
-    wait_until("Codex has a snapshot", 60, || !machine.files_containing("in-the-snapshot").is_empty());
+    wait_until("Codex has a snapshot", 60, || {
+        !machine.files_containing("in-the-snapshot").is_empty()
+    });
     assert_eq!(machine.files_containing(&key_of("a")), ["keys.json"]);
     drop(running);
 
-    gateway.forget();
+    gateway.clear();
     let _running = start(format!(
         "ccs run official/codex -- -c 'openai_base_url=\"{}/login\"' {}",
         gateway.url,
         prompt_arguments("codex")
     ));
-    wait_until("Codex has asked", 60, || !gateway.seen().is_empty());
-    for request in gateway.seen() {
+    wait_until("Codex has asked", 60, || !gateway.requests().is_empty());
+    for request in gateway.requests() {
         assert!(request.path.starts_with("/login"), "{request:#?}");
         assert_eq!(first_key(&request), "the-login");
     }
@@ -205,7 +252,10 @@ fn the_agents_own_parsers_read_what_the_editors_write() {
     let machine = machine();
     for (format, reader) in [
         (Format::Yaml, python_reader("yaml.safe_load(text) or {}")),
-        (Format::Toml, python_reader("tomllib.loads(text.lstrip(chr(0xfeff)))")),
+        (
+            Format::Toml,
+            python_reader("tomllib.loads(text.lstrip(chr(0xfeff)))"),
+        ),
         (Format::Json, node_reader("JSON")),
         (Format::Json5, node_reader("require(\"json5\")")),
     ] {
@@ -218,11 +268,21 @@ fn the_agents_own_parsers_read_what_the_editors_write() {
             for _ in 0..3 {
                 mutate(&mut writer.rng, &mut value);
             }
-            texts.push(Document::parse(format, &original).unwrap().rewrite(&value).unwrap().text);
+            texts.push(
+                Document::parse(format, &original)
+                    .unwrap()
+                    .rewrite(&value)
+                    .unwrap()
+                    .text,
+            );
             expected.push(value);
         }
-        let parsed =
-            run(machine.command("/bin/sh").args(["-c", &reader]), &json!(texts).to_string()).ok().json();
+        let parsed = run(
+            machine.command("/bin/sh").args(["-c", &reader]),
+            &json!(texts).to_string(),
+        )
+        .ok()
+        .json();
         for (index, text) in texts.iter().enumerate() {
             assert_eq!(parsed[index], expected[index], "{format:?}:\n{text}");
         }
@@ -238,18 +298,36 @@ fn tls_is_checked_against_the_trust_store() {
         openssl req -x509 $key -subj /CN=gateway -keyout own.key -out own.pem -CA ca.pem -CAkey ca.key \
             -addext subjectAltName=IP:127.0.0.1 -addext basicConstraints=CA:FALSE";
     machine.sh(certify).ok();
-    let port = std::net::TcpListener::bind("127.0.0.1:0").unwrap().local_addr().unwrap().port();
+    let port = std::net::TcpListener::bind("127.0.0.1:0")
+        .unwrap()
+        .local_addr()
+        .unwrap()
+        .port();
     let front = [
         format!("OPENSSL-LISTEN:{port},bind=127.0.0.1,fork,cert=own.pem,key=own.key,verify=0"),
         gateway.url.replace("http://", "TCP:"),
     ];
-    let _front =
-        Started(machine.command("/usr/bin/socat").args(front).stderr(Stdio::null()).spawn().unwrap());
-    wait_until("the TLS front is up", 20, || std::net::TcpStream::connect(("127.0.0.1", port)).is_ok());
+    let _front = Started(
+        machine
+            .command("/usr/bin/socat")
+            .args(front)
+            .stderr(Stdio::null())
+            .spawn()
+            .unwrap(),
+    );
+    wait_until("the TLS front is up", 20, || {
+        std::net::TcpStream::connect(("127.0.0.1", port)).is_ok()
+    });
     machine.add("a", &format!("https://127.0.0.1:{port}"), "--agent claude");
-    assert_eq!(machine.ccs("verify --json").exits(1).json()[0]["cause"], "tls");
-    assert_eq!(gateway.seen().len(), 0);
-    machine.set("SSL_CERT_FILE", machine.cwd.join("ca.pem")).ccs("verify").ok();
+    assert_eq!(
+        machine.ccs("verify --json").exits(1).json()[0]["cause"],
+        "tls"
+    );
+    assert_eq!(gateway.requests().len(), 0);
+    machine
+        .set("SSL_CERT_FILE", machine.cwd.join("ca.pem"))
+        .ccs("verify")
+        .ok();
 }
 
 #[test]
@@ -258,7 +336,13 @@ fn a_full_disk_changes_nothing() {
     machine.add("a", "https://a.example", "");
     let script = "set -e; mkdir ~/.hermes; mount -t tmpfs -o size=16k none ~/.hermes; echo 'model: mine' >~/.hermes/config.yaml
         cat /dev/zero >~/.hermes/filler 2>/dev/null || :; ccs use a || :; cat ~/.hermes/config.yaml; ls -A ~ ~/.hermes";
-    let ran = run(machine.command("/usr/bin/unshare").args(["--mount", "bash", "-c", script]), "").ok();
+    let ran = run(
+        machine
+            .command("/usr/bin/unshare")
+            .args(["--mount", "bash", "-c", script]),
+        "",
+    )
+    .ok();
     ran.says("No space left")
         .says(".hermes/")
         .prints("model: mine\n")
@@ -272,7 +356,10 @@ fn without_the_integration_gemini_and_qwen_send_no_stale_key() {
     let gateway = gateway();
     user_configs::write_all(&machine);
     add_stale_variables(&mut machine);
-    machine.write("project/.env", "FOO=1\nOPENAI_API_KEY=stale-from-the-project\n");
+    machine.write(
+        "project/.env",
+        "FOO=1\nOPENAI_API_KEY=stale-from-the-project\n",
+    );
     machine.add("a", &gateway.url, "--agent gemini,qwen");
     machine.ccs("use a").ok().says("ccs init");
     for protocol in ["anthropic", "openai-chat", "gemini"] {
@@ -282,7 +369,7 @@ fn without_the_integration_gemini_and_qwen_send_no_stale_key() {
     }
     machine.set("GEMINI_API_KEY_AUTH_MECHANISM", "bearer");
     bash(&machine, &prompt_line("gemini-cli")).shows("load the ccs shell integration");
-    assert_eq!(gateway.seen().len(), 0);
+    assert_eq!(gateway.requests().len(), 0);
     ask(&machine, "gemini-cli").ok();
     assert_reached(&gateway, "a");
 }
@@ -298,12 +385,12 @@ fn openclaw_does_not_start_where_it_would_send_a_credential_from_the_shell() {
         .set("OPENAI_CUSTOM_HEADERS", "X-Token: stale");
     let infer = "openclaw infer model run --local --prompt 'reply ok'";
     bash(&machine, infer).exits(1);
-    assert_eq!(gateway.seen().len(), 0);
+    assert_eq!(gateway.requests().len(), 0);
     ask(&machine, "openclaw").ok();
     assert_reached(&gateway, "a");
     machine.ccs("set a protocol=openai-chat").ok();
     ask(&machine, "openclaw").exits(1);
-    assert_eq!(gateway.seen().len(), 0);
+    assert_eq!(gateway.requests().len(), 0);
     machine.ccs("doctor").check_fails("OPENAI_CUSTOM_HEADERS");
     bash_with_integration(&machine, infer).ok();
     assert_reached(&gateway, "a");
@@ -318,13 +405,17 @@ fn hermes_in_safe_mode_sends_no_stale_token() {
     machine.ccs("set a max_retries=0").ok();
     machine.ccs("use a").ok();
     bash(&machine, "hermes --safe-mode -z 'reply ok'");
-    for request in gateway.seen() {
+    for request in gateway.requests() {
         for (_, key) in request.keys() {
             assert!(!key.contains("stale"), "{request:#?}");
         }
     }
-    gateway.forget();
-    bash(&machine, "hermes config set display.compact true && hermes chat -Q -q 'reply ok'").ok();
+    gateway.clear();
+    bash(
+        &machine,
+        "hermes config set display.compact true && hermes chat -Q -q 'reply ok'",
+    )
+    .ok();
     assert_reached(&gateway, "a");
     // A note would say that a field could not be restored.
     assert_eq!(machine.ccs("off --json").ok().json()["notes"], json!([]));

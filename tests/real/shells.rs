@@ -63,8 +63,17 @@ impl Shell {
     }
 
     fn run(&self, machine: &Machine, lines: &[&str]) -> Ran {
-        machine.write("script.ps1", format!("{}\n{}\n", self.strict, lines.join("\n")));
-        run(machine.command(self.batch[0]).args(&self.batch[1..]).arg(machine.path("script.ps1")), "")
+        machine.write(
+            "script.ps1",
+            format!("{}\n{}\n", self.strict, lines.join("\n")),
+        );
+        run(
+            machine
+                .command(self.batch[0])
+                .args(&self.batch[1..])
+                .arg(machine.path("script.ps1")),
+            "",
+        )
     }
 }
 
@@ -81,7 +90,10 @@ fn with_providers() -> Machine {
         fi
         echo "$at [$*]""#;
     machine.script("claude", claude);
-    machine.script("show", "for name; do printf '<%s>' \"$(printenv \"$name\")\"; done; echo");
+    machine.script(
+        "show",
+        "for name; do printf '<%s>' \"$(printenv \"$name\")\"; done; echo",
+    );
     machine.ccs("use a").ok();
     machine
 }
@@ -93,11 +105,31 @@ fn no_shell_expands_an_exported_value() {
     for shell in SHELLS {
         let machine = with_providers();
         machine.pipe(key, "key set a --key-stdin").ok();
-        run(machine.ccs_command("set a headers.A=1 headers.B=2").arg(format!("env.NOTE={text}")), "").ok();
+        run(
+            machine
+                .ccs_command("set a headers.A=1 headers.B=2")
+                .arg(format!("env.NOTE={text}")),
+            "",
+        )
+        .ok();
         let show = "show ANTHROPIC_AUTH_TOKEN NOTE ANTHROPIC_CUSTOM_HEADERS";
-        let ran =
-            shell.run(&machine, &[&shell.eval("ccs env"), show, &shell.eval("ccs env --unset"), show]).ok();
-        assert_eq!(ran.out, format!("<{key}><{text}><A: 1\nB: 2>\n<><><>\n"), "{}", shell.name);
+        let ran = shell
+            .run(
+                &machine,
+                &[
+                    &shell.eval("ccs env"),
+                    show,
+                    &shell.eval("ccs env --unset"),
+                    show,
+                ],
+            )
+            .ok();
+        assert_eq!(
+            ran.out,
+            format!("<{key}><{text}><A: 1\nB: 2>\n<><><>\n"),
+            "{}",
+            shell.name
+        );
         assert!(!machine.cwd.join("pwned").exists());
     }
 }
@@ -131,8 +163,16 @@ fn plain_commands_follow_terminal_then_folder_then_global() {
             g.example/b []\n\
             g.example/a [--terminal --json]\n\
             <>\n";
-        assert_eq!(shell.run(&machine, &lines).ok().never_shows("ccs init").out, expected, "{}", shell.name);
-        shell.run(&machine, &[&init, "ccs use --terminal --help"]).ok().prints("Example:");
+        assert_eq!(
+            shell.run(&machine, &lines).ok().never_shows("ccs init").out,
+            expected,
+            "{}",
+            shell.name
+        );
+        shell
+            .run(&machine, &[&init, "ccs use --terminal --help"])
+            .ok()
+            .prints("Example:");
     }
 }
 
@@ -143,10 +183,19 @@ fn a_users_alias_keeps_working() {
         machine.script("claude.real", "exec claude \"$@\"");
         machine.ccs("pin b").ok();
         // PowerShell has no alias with arguments, and a function of the user's is left alone.
-        let expected =
-            if shell.name == "powershell" { "global [--mine x]\n" } else { "g.example/b [--mine x]\n" };
+        let expected = if shell.name == "powershell" {
+            "global [--mine x]\n"
+        } else {
+            "g.example/b [--mine x]\n"
+        };
         assert_eq!(
-            shell.run(&machine, &[shell.alias, &shell.init(), &shell.init(), "claude x"]).ok().out,
+            shell
+                .run(
+                    &machine,
+                    &[shell.alias, &shell.init(), &shell.init(), "claude x"]
+                )
+                .ok()
+                .out,
             expected,
             "{}",
             shell.name
@@ -161,7 +210,11 @@ fn exports_are_refreshed_at_once_here_and_at_the_next_prompt_elsewhere() {
         let calls = machine.bin.join("calls");
         let terminal = Terminal::open(
             &machine,
-            &format!("strace -f -qq -e trace=execve -o '{}' {}", calls.display(), shell.interactive),
+            &format!(
+                "strace -f -qq -e trace=execve -o '{}' {}",
+                calls.display(),
+                shell.interactive
+            ),
         );
         let shows = |before: &str, value: &str| {
             terminal.enter(&format!("{before}show ANTHROPIC_AUTH_TOKEN"));
@@ -174,7 +227,12 @@ fn exports_are_refreshed_at_once_here_and_at_the_next_prompt_elsewhere() {
         terminal.enter("");
         shows("", "rotated");
 
-        let started = || std::fs::read_to_string(&calls).unwrap().matches("/ccs\"").count();
+        let started = || {
+            std::fs::read_to_string(&calls)
+                .unwrap()
+                .matches("/ccs\"")
+                .count()
+        };
         let before = started();
         for _ in 0..3 {
             terminal.enter("");
@@ -182,17 +240,26 @@ fn exports_are_refreshed_at_once_here_and_at_the_next_prompt_elsewhere() {
         terminal.enter("show TERM");
         terminal.wait_for("color>");
         assert!(before > 0, "{}: strace saw no call of ccs", shell.name);
-        assert_eq!(started(), before, "{}: an idle prompt started ccs", shell.name);
+        assert_eq!(
+            started(),
+            before,
+            "{}: an idle prompt started ccs",
+            shell.name
+        );
     }
 }
 
 #[test]
 fn a_new_window_does_not_inherit_a_terminals_choice() {
     let mut machine = with_providers();
-    machine.set("CCS_TERMINAL", "b/claude-code").set("CCS_TERMINAL_DEVICE", "/dev/pts/other");
+    machine
+        .set("CCS_TERMINAL", "b/claude-code")
+        .set("CCS_TERMINAL_DEVICE", "/dev/pts/other");
     let terminal = Terminal::open(&machine, "bash --norc");
     terminal.enter("eval \"$(ccs init bash)\"; claude one; ccs use --terminal b; bash -c 'eval \"$(ccs init bash)\"; claude two'");
-    terminal.wait_for("global [one]").wait_for("g.example/b [two]");
+    terminal
+        .wait_for("global [one]")
+        .wait_for("g.example/b [two]");
 }
 
 #[test]
@@ -200,13 +267,67 @@ fn tab_completes_a_profile() {
     for shell in SHELLS {
         let machine = with_providers();
         let terminal = Terminal::open(&machine, shell.interactive);
-        let prelude = if shell.name == "zsh" { "autoload compinit; compinit -u; " } else { "" };
+        let prelude = if shell.name == "zsh" {
+            "autoload compinit; compinit -u; "
+        } else {
+            ""
+        };
         terminal.enter(&format!(
             "{prelude}{}; {}; show TERM",
             shell.init(),
             shell.eval(&format!("ccs completions {}", shell.name))
         ));
-        terminal.wait_for("color>").tmux(&["send-keys", "ccs use b/", "Tab"]);
+        terminal
+            .wait_for("color>")
+            .tmux(&["send-keys", "ccs use b/", "Tab"]);
         terminal.wait_for("use b/claude-code");
+    }
+}
+
+#[test]
+fn only_the_whole_command_is_rewritten_in_a_users_function() {
+    let posix = "claude() {\ncommand claude-monitor\ncommand claude \"$@\"\n}";
+    let fish = "function claude\ncommand claude-monitor\ncommand claude $argv\nend";
+    for (shell, function) in SHELLS.iter().zip([posix, posix, fish]) {
+        let machine = with_providers();
+        machine.script("claude-monitor", "echo monitor");
+        machine.ccs("pin b").ok();
+        let ran = shell
+            .run(&machine, &[function, &shell.init(), "claude x"])
+            .ok();
+        assert_eq!(ran.out, "monitor\ng.example/b [x]\n", "{}", shell.name);
+    }
+}
+
+#[test]
+fn an_agent_gets_its_function_only_once_it_is_installed() {
+    let posix = "command -v claude || echo absent";
+    let fish = "type -q claude; or echo absent";
+    let powershell = "if (-not (Get-Command claude -ErrorAction Ignore)) { 'absent' }";
+    for (shell, look_up) in SHELLS.iter().zip([posix, posix, fish, powershell]) {
+        let mut machine = with_providers();
+        machine.ccs("pin b").ok();
+        let claude = machine.bin.join("claude");
+        std::fs::rename(&claude, machine.bin.join("later")).unwrap();
+        // The real agents are taken off PATH, and the real shells stay on it.
+        let mut folders: Vec<&str> = machine.variables["PATH"].split(':').collect();
+        folders.retain(|folder| !std::path::Path::new(folder).join("claude").exists());
+        let path = folders.join(":");
+        machine.set("PATH", path);
+
+        let install = format!("/bin/mv '{0}/later' '{0}/claude'", machine.bin.display());
+        let lines = [
+            &shell.init(),
+            look_up,
+            &install,
+            "ccs current --short",
+            "claude x",
+        ];
+        let ran = shell.run(&machine, &lines).ok();
+        assert_eq!(
+            ran.out, "absent\nb/claude-code\ng.example/b [x]\n",
+            "{}",
+            shell.name
+        );
     }
 }

@@ -1,6 +1,6 @@
 //! The questions that ccs asks, answered at a real terminal.
 
-use ccs::gateway::{Gateway, Reply};
+use ccs::mock_server::{MockServer, Reply};
 
 use crate::{
     parts::{Terminal, machine},
@@ -16,11 +16,13 @@ fn a_newcomer_is_led_from_nothing_to_a_verified_agent() {
     let mut machine = machine();
     machine.unset("CCS_KEY_STORE");
     // This gateway has a list of models, and speaks only chat completions.
-    let gateway = Gateway::start(|seen| {
+    let gateway = MockServer::start(|seen| {
         if seen.protocol.is_none() || seen.route().ends_with("/chat/completions") {
-            Reply::Answer(vec!["first".into(), "second".into()])
+            Reply::Answer {
+                models: vec!["first".into(), "second".into()],
+            }
         } else {
-            Reply::Error(404, "not_found", "No such route.".into())
+            Reply::error(404, "not_found", "No such route.")
         }
     })
     .unwrap();
@@ -28,16 +30,26 @@ fn a_newcomer_is_led_from_nothing_to_a_verified_agent() {
     terminal.enter("ccs");
     terminal.wait_for("Which gateway?").enter("");
     terminal.wait_for("Base URL").enter(&gateway.url);
-    terminal.wait_for("A name").enter("公司");
+    terminal.wait_for("Name for this provider").enter("公司");
     terminal.wait_for("API key").enter(&key_of("a"));
     terminal.wait_for("Which model?").enter("sec");
-    terminal.wait_for("replied on openai-chat.").wait_for("owner-only file?").enter("y");
-    terminal.wait_for("Added 公司 for openclaw, hermes, opencode, qwen-code.").enter("ccs use");
+    terminal
+        .wait_for("replied on openai-chat.")
+        .wait_for("owner-only file?")
+        .enter("y");
+    terminal
+        .wait_for("Added 公司 for openclaw, hermes, opencode and qwen-code.")
+        .enter("ccs use");
     terminal.wait_for("Switch to").enter("hermes");
-    terminal.wait_for("Hermes is on 公司").enter("ccs verify");
+    terminal
+        .wait_for("Hermes now uses 公司")
+        .enter("ccs verify");
     terminal.wait_for("ms ");
     assert!(!terminal.screen().contains("sk-test"));
-    assert_eq!(machine.ccs("verify --json").ok().json()[0]["model"], "second");
+    assert_eq!(
+        machine.ccs("verify --json").ok().json()[0]["model"],
+        "second"
+    );
 }
 
 #[test]
@@ -46,7 +58,10 @@ fn a_preset_asks_only_for_the_key_and_a_failure_is_not_saved_without_consent() {
     let terminal = shell(&machine);
     terminal.enter("ccs add --preset deepseek; echo exit=$?");
     terminal.wait_for("API key for deepseek").enter("the-key");
-    terminal.wait_for("unreachable").wait_for("Save it anyway?").enter("n");
+    terminal
+        .wait_for("unreachable")
+        .wait_for("Save it anyway?")
+        .enter("n");
     terminal.wait_for("exit=1");
     machine.assert_no_file_contains("the-key");
 }
@@ -61,7 +76,11 @@ fn a_piped_import_asks_about_each_risky_item() {
     terminal.wait_for("env.A = 1").enter("n");
     terminal.wait_for("Import 1 provider?").enter("y");
     terminal.wait_for("Imported");
-    machine.ccs("show t").ok().prints("vault t").never_shows("env.A");
+    machine
+        .ccs("show t")
+        .ok()
+        .prints("vault t")
+        .never_shows("env.A");
 }
 
 #[test]

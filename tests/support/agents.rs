@@ -66,5 +66,8 @@ pub const AGENTS: [Agent; 7] = [
 
 #[track_caller]
 pub fn agent(id: &str) -> &'static Agent {
-    AGENTS.iter().find(|agent| agent.id == id).expect("an agent's id")
+    AGENTS
+        .iter()
+        .find(|agent| agent.id == id)
+        .expect("an agent's id")
 }

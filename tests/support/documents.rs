@@ -5,7 +5,18 @@ use ccs::edit::Format;
 use fastrand::Rng;
 use serde_json::{Map, Value, json};
 
-const KEYS: [&str; 10] = ["model", "env", "a", "b_c", "x-y", "模型", "a.b", "no", "2025-01-01", "with space"];
+const KEYS: [&str; 10] = [
+    "model",
+    "env",
+    "a",
+    "b_c",
+    "x-y",
+    "模型",
+    "a.b",
+    "no",
+    "2025-01-01",
+    "with space",
+];
 const STRINGS: [&str; 16] = [
     "plain",
     "",
@@ -83,14 +94,29 @@ pub struct Writer {
 impl Writer {
     pub fn new(seed: u64, format: Format) -> Self {
         let mut rng = Rng::with_seed(seed);
-        let step =
-            pick(&mut rng, if format == Format::Yaml { &["  ", "    "] } else { &["  ", "    ", "\t"] });
-        Self { rng, format, step, comments: 0 }
+        let step = pick(
+            &mut rng,
+            if format == Format::Yaml {
+                &["  ", "    "]
+            } else {
+                &["  ", "    ", "\t"]
+            },
+        );
+        Self {
+            rng,
+            format,
+            step,
+            comments: 0,
+        }
     }
 
     pub fn document(&mut self, value: &Value) -> String {
         let mut text = match self.format {
-            Format::Yaml => format!("{}{}", pick(&mut self.rng, &["", "", "---\n"]), self.yaml(value, "")),
+            Format::Yaml => format!(
+                "{}{}",
+                pick(&mut self.rng, &["", "", "---\n"]),
+                self.yaml(value, "")
+            ),
             Format::Toml => self.toml(value, &[], ""),
             _ => self.flow(value, Some("")) + "\n",
         };
@@ -111,7 +137,11 @@ impl Writer {
             return String::new();
         }
         self.comments += 1;
-        let marker = if matches!(self.format, Format::Yaml | Format::Toml) { "#" } else { "//" };
+        let marker = if matches!(self.format, Format::Yaml | Format::Toml) {
+            "#"
+        } else {
+            "//"
+        };
         format!(" {marker} note-{}, 注 }}", self.comments)
     }
 
@@ -119,11 +149,15 @@ impl Writer {
         let word = text.starts_with(|c: char| c.is_ascii_lowercase())
             && text.chars().all(|c| c.is_ascii_lowercase() || c == '_');
         let loose = !matches!(self.format, Format::Json | Format::JsonComments);
-        let bare = word && !["yes", "no"].contains(&text) && (as_key || self.format == Format::Yaml);
+        let bare =
+            word && !["yes", "no"].contains(&text) && (as_key || self.format == Format::Yaml);
         match self.rng.u8(..3) {
             0 if loose && !text.contains(['\'', '\\', '\n', '\u{85}']) => format!("'{text}'"),
             1 if loose && bare => text.into(),
-            _ => json!(text).to_string().replace('\u{85}', "\\u0085").replace('\u{2028}', "\\u2028"),
+            _ => json!(text)
+                .to_string()
+                .replace('\u{85}', "\\u0085")
+                .replace('\u{2028}', "\\u2028"),
         }
     }
 
@@ -131,20 +165,38 @@ impl Writer {
     fn flow(&mut self, value: &Value, indent: Option<&str>) -> String {
         let (open, close, entries): (_, _, Vec<_>) = match value {
             Value::String(text) => return self.string(text, false),
-            Value::Object(map) => ("{", "}", map.iter().map(|(key, value)| (Some(key), value)).collect()),
+            Value::Object(map) => (
+                "{",
+                "}",
+                map.iter().map(|(key, value)| (Some(key), value)).collect(),
+            ),
             Value::Array(items) => ("[", "]", items.iter().map(|item| (None, item)).collect()),
             scalar => return scalar.to_string(),
         };
         // One in four is written on a single line.
-        let indent = if indent.is_some() && self.rng.u8(..4) > 0 { indent } else { None };
+        let indent = if indent.is_some() && self.rng.u8(..4) > 0 {
+            indent
+        } else {
+            None
+        };
         let inner = indent.map(|indent| format!("{indent}{}", self.step));
         let trailing = self.format == Format::Json5 && self.rng.bool();
         let padding = pick(&mut self.rng, &["", " "]);
         let mut text = String::from(open);
         for (index, (key, value)) in entries.iter().enumerate() {
-            let separator = if self.format == Format::Toml { " = " } else { ": " };
-            let key = key.map(|key| self.string(key, true) + separator).unwrap_or_default();
-            let comma = if trailing || index + 1 < entries.len() { "," } else { "" };
+            let separator = if self.format == Format::Toml {
+                " = "
+            } else {
+                ": "
+            };
+            let key = key
+                .map(|key| self.string(key, true) + separator)
+                .unwrap_or_default();
+            let comma = if trailing || index + 1 < entries.len() {
+                ","
+            } else {
+                ""
+            };
             let value = self.flow(value, inner.as_deref());
             text += &match &inner {
                 Some(inner) => format!("\n{inner}{key}{value}{comma}{}", self.comment()),
@@ -159,24 +211,46 @@ impl Writer {
 
     fn yaml(&mut self, value: &Value, indent: &str) -> String {
         let entries: Vec<_> = match value {
-            Value::Object(map) => {
-                map.iter().map(|(key, value)| (self.string(key, true) + ":", value)).collect()
-            }
-            list => list.as_array().unwrap().iter().map(|item| ("-".to_owned(), item)).collect(),
+            Value::Object(map) => map
+                .iter()
+                .map(|(key, value)| (self.string(key, true) + ":", value))
+                .collect(),
+            list => list
+                .as_array()
+                .unwrap()
+                .iter()
+                .map(|item| ("-".to_owned(), item))
+                .collect(),
         };
         let mut text = String::new();
         for (head, child) in entries {
             if self.rng.u8(..5) == 0 {
                 text += &format!("{indent}{}\n", self.comment().trim());
             }
-            let filled = child.as_object().is_some_and(|map| !map.is_empty()) || child.get(0).is_some();
+            let filled =
+                child.as_object().is_some_and(|map| !map.is_empty()) || child.get(0).is_some();
             text += &if !filled || self.rng.u8(..4) == 0 {
-                format!("{indent}{head} {}{}\n", self.flow(child, None), self.comment())
+                format!(
+                    "{indent}{head} {}{}\n",
+                    self.flow(child, None),
+                    self.comment()
+                )
             } else if head == "-" {
-                format!("{indent}- {}", &self.yaml(child, &format!("{indent}  "))[indent.len() + 2..])
+                format!(
+                    "{indent}- {}",
+                    &self.yaml(child, &format!("{indent}  "))[indent.len() + 2..]
+                )
             } else {
-                let step = if child.is_array() && self.rng.bool() { "" } else { self.step };
-                format!("{indent}{head}{}\n{}", self.comment(), self.yaml(child, &format!("{indent}{step}")))
+                let step = if child.is_array() && self.rng.bool() {
+                    ""
+                } else {
+                    self.step
+                };
+                format!(
+                    "{indent}{head}{}\n{}",
+                    self.comment(),
+                    self.yaml(child, &format!("{indent}{step}"))
+                )
             };
         }
         text
@@ -198,7 +272,13 @@ impl Writer {
                     }
                     sections += &body;
                 }
-                _ => lines += &format!("{dotted}{key} = {}{}\n", self.flow(child, None), self.comment()),
+                _ => {
+                    lines += &format!(
+                        "{dotted}{key} = {}{}\n",
+                        self.flow(child, None),
+                        self.comment()
+                    )
+                }
             }
         }
         lines + &sections

@@ -21,7 +21,7 @@ use std::{
 
 use ccs::{
     edit::{self, Format},
-    gateway::{Gateway, Reply},
+    mock_server::{MockServer, Reply},
 };
 use serde_json::Value;
 
@@ -51,22 +51,38 @@ pub struct Ran {
 
 impl fmt::Display for Ran {
     fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
-        write!(f, "exit code: {}\nstandard output:\n{}\nstandard error:\n{}", self.code, self.out, self.err)
+        write!(
+            f,
+            "exit code: {}\nstandard output:\n{}\nstandard error:\n{}",
+            self.code, self.out, self.err
+        )
     }
 }
 
 /// The key that [`Machine::add`] gives a provider.
 pub fn key_of(provider: &str) -> String {
-    format!("sk-test-key-of-{}", provider.replace(|c: char| !c.is_ascii(), "x"))
+    format!(
+        "sk-test-key-of-{}",
+        provider.replace(|c: char| !c.is_ascii(), "x")
+    )
 }
 
 /// A mock gateway. Under `/NAME` it accepts the key of the provider NAME, and any key that starts
 /// with `rotated`.
-pub fn gateway() -> Gateway {
-    Gateway::start(|seen| {
+pub fn gateway() -> MockServer {
+    MockServer::start(|seen| {
         let key = key_of(seen.path.split('/').nth(1).unwrap_or_default());
-        let is_known = seen.keys().iter().any(|(_, sent)| *sent == key || sent.starts_with("rotated"));
-        if is_known { Reply::Answer(vec!["model-a".into(), "model-b".into()]) } else { Reply::bad_key() }
+        let is_known = seen
+            .keys()
+            .iter()
+            .any(|(_, sent)| *sent == key || sent.starts_with("rotated"));
+        if is_known {
+            Reply::Answer {
+                models: vec!["model-a".into(), "model-b".into()],
+            }
+        } else {
+            Reply::bad_key()
+        }
     })
     .unwrap()
 }
@@ -74,19 +90,30 @@ pub fn gateway() -> Gateway {
 pub fn wait_until(what: &str, seconds: u64, mut done: impl FnMut() -> bool) {
     let started = Instant::now();
     while !done() {
-        assert!(started.elapsed() < Duration::from_secs(seconds), "gave up waiting until {what}");
+        assert!(
+            started.elapsed() < Duration::from_secs(seconds),
+            "gave up waiting until {what}"
+        );
         std::thread::sleep(Duration::from_millis(25));
     }
 }
 
 pub fn run(command: &mut Command, input: &str) -> Ran {
-    let mut child =
-        command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped()).spawn().unwrap();
+    let mut child = command
+        .stdin(Stdio::piped())
+        .stdout(Stdio::piped())
+        .stderr(Stdio::piped())
+        .spawn()
+        .unwrap();
     // A command that fails early may not read it.
     let _ = child.stdin.take().unwrap().write_all(input.as_bytes());
     let output = child.wait_with_output().unwrap();
     let text = |bytes: &[u8]| String::from_utf8_lossy(bytes).into_owned();
-    Ran { code: output.status.code().unwrap_or(-1), out: text(&output.stdout), err: text(&output.stderr) }
+    Ran {
+        code: output.status.code().unwrap_or(-1),
+        out: text(&output.stdout),
+        err: text(&output.stderr),
+    }
 }
 
 /// Each check returns `self`, so that checks can be chained.
@@ -123,7 +150,10 @@ impl Ran {
     /// Standard output contains `words`.
     #[track_caller]
     pub fn prints(self, words: &str) -> Self {
-        assert!(self.out.contains(words), "no {words:?} on standard output\n{self}");
+        assert!(
+            self.out.contains(words),
+            "no {words:?} on standard output\n{self}"
+        );
         self
     }
 
@@ -136,22 +166,34 @@ impl Ran {
     /// Standard error contains `words`.
     #[track_caller]
     pub fn says(self, words: &str) -> Self {
-        assert!(self.err.contains(words), "no {words:?} on standard error\n{self}");
+        assert!(
+            self.err.contains(words),
+            "no {words:?} on standard error\n{self}"
+        );
         self
     }
 
     /// Either stream contains `words`. This is only for other programs, whose choice of stream may change.
     #[track_caller]
     pub fn shows(self, words: &str) -> Self {
-        assert!(self.out.contains(words) || self.err.contains(words), "no {words:?} in the output\n{self}");
+        assert!(
+            self.out.contains(words) || self.err.contains(words),
+            "no {words:?} in the output\n{self}"
+        );
         self
     }
 
     /// Neither stream contains `words`.
     #[track_caller]
     pub fn never_shows(self, words: &str) -> Self {
-        assert!(!self.out.contains(words), "{words:?} is on standard output\n{self}");
-        assert!(!self.err.contains(words), "{words:?} is on standard error\n{self}");
+        assert!(
+            !self.out.contains(words),
+            "{words:?} is on standard output\n{self}"
+        );
+        assert!(
+            !self.err.contains(words),
+            "{words:?} is on standard error\n{self}"
+        );
         self
     }
 
@@ -163,7 +205,8 @@ impl Ran {
 
     #[track_caller]
     pub fn json(&self) -> Value {
-        serde_json::from_str(&self.out).unwrap_or_else(|error| panic!("{error}: {}{}", self.out, self.err))
+        serde_json::from_str(&self.out)
+            .unwrap_or_else(|error| panic!("{error}: {}{}", self.out, self.err))
     }
 }
 
@@ -174,7 +217,10 @@ impl Machine {
     }
 
     pub fn inside(parent: &Path) -> Self {
-        let root = tempfile::Builder::new().prefix("ccs-test").tempdir_in(parent).unwrap();
+        let root = tempfile::Builder::new()
+            .prefix("ccs-test")
+            .tempdir_in(parent)
+            .unwrap();
         let base = dunce::canonicalize(root.path()).unwrap();
         let home = base.join("my 家");
         let bin = base.join("bin");
@@ -188,7 +234,10 @@ impl Machine {
             ("LANG".into(), "C.UTF-8".into()),
             ("CCS_KEY_STORE".into(), "file".into()),
             // Unset, it would lead to the developer's own keyring.
-            ("DBUS_SESSION_BUS_ADDRESS".into(), "unix:path=/nonexistent".into()),
+            (
+                "DBUS_SESSION_BUS_ADDRESS".into(),
+                "unix:path=/nonexistent".into(),
+            ),
         ]);
         if cfg!(windows) {
             // Windows does not take its folders from the environment.
@@ -200,11 +249,19 @@ impl Machine {
                 }
             }
         }
-        Self { _root: root, home, bin, cwd, program: env!("CARGO_BIN_EXE_ccs").into(), variables }
+        Self {
+            _root: root,
+            home,
+            bin,
+            cwd,
+            program: env!("CARGO_BIN_EXE_ccs").into(),
+            variables,
+        }
     }
 
     pub fn set(&mut self, name: &str, value: impl AsRef<Path>) -> &mut Self {
-        self.variables.insert(name.into(), value.as_ref().to_str().unwrap().into());
+        self.variables
+            .insert(name.into(), value.as_ref().to_str().unwrap().into());
         self
     }
 
@@ -215,7 +272,10 @@ impl Machine {
 
     pub fn command(&self, program: impl AsRef<Path>) -> Command {
         let mut command = Command::new(program.as_ref());
-        command.env_clear().envs(&self.variables).current_dir(&self.cwd);
+        command
+            .env_clear()
+            .envs(&self.variables)
+            .current_dir(&self.cwd);
         command
     }
 
@@ -292,8 +352,16 @@ impl Machine {
             for entry in fs::read_dir(folder).unwrap().flatten() {
                 let path = entry.path();
                 let kind = entry.file_type().unwrap();
-                let name = path.strip_prefix(home).unwrap().to_string_lossy().replace('\\', "/");
-                let content = if kind.is_file() { Some(fs::read(&path).unwrap_or_default()) } else { None };
+                let name = path
+                    .strip_prefix(home)
+                    .unwrap()
+                    .to_string_lossy()
+                    .replace('\\', "/");
+                let content = if kind.is_file() {
+                    Some(fs::read(&path).unwrap_or_default())
+                } else {
+                    None
+                };
                 found.insert(name, content);
                 if kind.is_dir() {
                     walk(&path, home, found);
@@ -322,7 +390,10 @@ impl Machine {
             let belongs_to_ccs =
                 name == ".config" || CCS_FOLDERS.iter().any(|folder| name.starts_with(folder));
             if !belongs_to_ccs {
-                files.insert(name, String::from_utf8_lossy(&content.unwrap_or_default()).into());
+                files.insert(
+                    name,
+                    String::from_utf8_lossy(&content.unwrap_or_default()).into(),
+                );
             }
         }
         files
@@ -360,7 +431,9 @@ impl Machine {
         // Another process writes it. If this one did, a test that forks at the same moment would inherit
         // the open file, and running the script would fail with "text file busy".
         let mut writer = Command::new("/bin/sh");
-        writer.args(["-c", "cat >\"$0\" && chmod 755 \"$0\""]).arg(self.bin.join(name));
+        writer
+            .args(["-c", "cat >\"$0\" && chmod 755 \"$0\""])
+            .arg(self.bin.join(name));
         run(&mut writer, &format!("#!/bin/sh\n{body}\n")).ok();
     }
 

@@ -5,7 +5,7 @@ use std::{
     process::{Child, Stdio},
 };
 
-use ccs::processes::end_tree;
+use ccs::end_tree;
 
 use super::{Machine, wait_until};
 
@@ -31,8 +31,13 @@ impl Keyring {
     /// Starts gnome-keyring on a bus of its own, and makes it the machine's key store.
     pub fn start(machine: &mut Machine) -> Self {
         let runtime = tempfile::tempdir().unwrap();
-        machine.unset("CCS_KEY_STORE").set("XDG_RUNTIME_DIR", runtime.path());
-        let bus = Self::start_bus(machine, &format!("unix:path={}/private", runtime.path().display()));
+        machine
+            .unset("CCS_KEY_STORE")
+            .set("XDG_RUNTIME_DIR", runtime.path());
+        let bus = Self::start_bus(
+            machine,
+            &format!("unix:path={}/private", runtime.path().display()),
+        );
         let mut daemon = machine.command("gnome-keyring-daemon");
         daemon
             .args(["--foreground", "--unlock", "--components=secrets"])
@@ -40,21 +45,40 @@ impl Keyring {
             .stdout(Stdio::null())
             .stderr(Stdio::null());
         let mut daemon = Started(daemon.spawn().unwrap());
-        daemon.0.stdin.take().unwrap().write_all(b"password").unwrap();
+        daemon
+            .0
+            .stdin
+            .take()
+            .unwrap()
+            .write_all(b"password")
+            .unwrap();
         let ask = "dbus-send --session --print-reply --dest=org.freedesktop.DBus / \
             org.freedesktop.DBus.NameHasOwner string:org.freedesktop.secrets";
-        wait_until("the keyring is up", 20, || machine.sh(ask).out.contains("true"));
-        Self { daemon, _bus: bus, _runtime: runtime }
+        wait_until("the keyring is up", 20, || {
+            machine.sh(ask).out.contains("true")
+        });
+        Self {
+            daemon,
+            _bus: bus,
+            _runtime: runtime,
+        }
     }
 
     fn start_bus(machine: &mut Machine, address: &str) -> Started {
         let mut bus = machine.command("dbus-daemon");
-        bus.args(["--session", "--nofork", "--print-address", &format!("--address={address}")])
-            .stdout(Stdio::piped())
-            .stderr(Stdio::null());
+        bus.args([
+            "--session",
+            "--nofork",
+            "--print-address",
+            &format!("--address={address}"),
+        ])
+        .stdout(Stdio::piped())
+        .stderr(Stdio::null());
         let mut bus = Started(bus.spawn().unwrap());
         let mut listening = String::new();
-        BufReader::new(bus.0.stdout.take().unwrap()).read_line(&mut listening).unwrap();
+        BufReader::new(bus.0.stdout.take().unwrap())
+            .read_line(&mut listening)
+            .unwrap();
         machine.set("DBUS_SESSION_BUS_ADDRESS", listening.trim());
         bus
     }

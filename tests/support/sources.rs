@@ -31,7 +31,13 @@ pub struct CcSwitchRow {
 }
 
 fn row(app: &'static str, name: &'static str, settings: Value) -> CcSwitchRow {
-    CcSwitchRow { app, name, category: "", settings, meta: json!({}) }
+    CcSwitchRow {
+        app,
+        name,
+        category: "",
+        settings,
+        meta: json!({}),
+    }
 }
 
 fn claude_settings(url: &str, key: &str) -> Value {
@@ -66,17 +72,32 @@ pub fn cc_switch_rows(url: &str) -> Vec<CcSwitchRow> {
     let login = json!({"auth": {"tokens": {"access_token": "hunter2"}}, "config": ""});
     vec![
         row("claude", "one", claude_settings(&root, &key)),
-        row("codex", "One again", json!({"auth": {"OPENAI_API_KEY": key}, "config": codex_config})),
+        row(
+            "codex",
+            "One again",
+            json!({"auth": {"OPENAI_API_KEY": key}, "config": codex_config}),
+        ),
         row("gemini", "one", gemini),
         row("opencode", "one", opencode),
         row("openclaw", "one", openclaw),
         row("hermes", "one", hermes),
-        row("claude", "公司 中转", claude_settings(&format!("{url}/cn"), &key_of("cn"))),
+        row(
+            "claude",
+            "公司 中转",
+            claude_settings(&format!("{url}/cn"), &key_of("cn")),
+        ),
         CcSwitchRow {
             meta: json!({"apiFormat": "openai_chat"}),
-            ..row("claude", "chat", claude_settings(&format!("{url}/chat/v4"), &key_of("chat")))
+            ..row(
+                "claude",
+                "chat",
+                claude_settings(&format!("{url}/chat/v4"), &key_of("chat")),
+            )
         },
-        CcSwitchRow { category: "official", ..row("codex", "login", login) },
+        CcSwitchRow {
+            category: "official",
+            ..row("codex", "login", login)
+        },
         CcSwitchRow {
             meta: json!({"providerType": "github_copilot"}),
             ..row("claude", "copilot", claude_settings(url, "hunter2"))
@@ -95,8 +116,16 @@ pub fn cc_switch_database(path: &std::path::Path, url: &str) -> rusqlite::Connec
         CREATE TABLE providers (extra, meta, name, settings_config, category, app_type)";
     database.execute_batch(schema).unwrap();
     for row in cc_switch_rows(url) {
-        let values = (row.meta.to_string(), row.name, row.settings.to_string(), row.category, row.app);
-        database.execute("INSERT INTO providers VALUES (0, ?, ?, ?, ?, ?)", values).unwrap();
+        let values = (
+            row.meta.to_string(),
+            row.name,
+            row.settings.to_string(),
+            row.category,
+            row.app,
+        );
+        database
+            .execute("INSERT INTO providers VALUES (0, ?, ?, ?, ?, ?)", values)
+            .unwrap();
     }
     database
 }

@@ -49,7 +49,10 @@ pub const FILES: [(&str, &str); 9] = [
         ".codex/config.toml",
         "# Desk\napproval_policy = \"never\"\nmodel = 'earlier-model' # cheap\n\n[projects.\"/work/site\"]\ntrust_level = \"trusted\"\n\n[mcp_servers.wiki]\ncommand = \"true\"\nenv = { WIKI_TOKEN = \"bystander-token-0042\" }\n",
     ),
-    (".codex/auth.json", "{\"OPENAI_API_KEY\": \"sk-made-up-login\"}\n"),
+    (
+        ".codex/auth.json",
+        "{\"OPENAI_API_KEY\": \"sk-made-up-login\"}\n",
+    ),
     (
         ".config/opencode/opencode.jsonc",
         "{\n\t// mine\n\t\"autoupdate\": false,\n\t\"enabled_providers\": [\"anthropic\"],\n\t\"agent\": {\"build\": {\"model\": \"anthropic/earlier-model\"}},\n\t\"model\": \"anthropic/earlier-model\",\n}\n",

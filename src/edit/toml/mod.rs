@@ -1,189 +1,291 @@
-//! Edits to TOML's sections and `key = value` lines.
+//! Edits TOML.
+//!
+//! A table is not one range of the text. Its own `key = value` lines follow its header, but its
+//! subtables are sections that can be anywhere in the file. So this file edits table by table,
+//! and leaves the values on the right of `=` to `flow`.
+//!
+//! `read` parses, `write` makes new lines and sections, `position` finds where they go, and
+//! `rename` changes a table's name in place.
 
+mod position;
 mod read;
-
-use std::ops::Range;
+mod rename;
+mod write;
 
 use anyhow::{Result, bail};
 use serde_json::Value;
 
-pub use self::read::parse;
+pub(super) use self::read::parse;
 use super::{
-    Fault, flow,
-    outline::{Changes, Entry, Layout, Node, Splicer},
-    quoted,
+    error::ParseError,
+    flow::{self, Spacing},
+    outline::{ChangedEntry, Entry, EntryChanges, Layout, Node},
+    patch::Splice,
+    splicer::Splicer,
+    style::{FieldSyntax, Style},
+    tree,
 };
 
-/// A table's path, and how much of that path the `[header]` above its lines spells.
-#[derive(Clone, Default)]
-struct Place<'a> {
-    path: Vec<&'a str>,
-    in_header: usize,
+/// The keys that lead to a table. For the table `a.b.c` below, two of them are in the header.
+///
+/// ```toml
+/// [a.b]
+/// c.x = 1
+/// ```
+#[derive(Default)]
+struct TablePath<'a> {
+    keys: Vec<&'a str>,
+    keys_in_header: usize,
 }
 
-impl<'a> Place<'a> {
-    fn child(&self, key: &'a str, layout: Layout) -> Self {
-        let path = [self.path.as_slice(), &[key]].concat();
-        Self { in_header: if layout == Layout::Dotted { self.in_header } else { path.len() }, path }
-    }
-}
-
-pub fn rewrite(splicer: &mut Splicer, root: Option<&Node>, old: &Value, new: &Value) -> Result<()> {
-    root.map_or(Ok(()), |root| table(splicer, root, &Place::default(), old, new))
-}
-
-fn is_table(node: &Node) -> bool {
-    matches!(node.layout, Layout::Block | Layout::Implied | Layout::Dotted)
-}
-
-fn table(splicer: &mut Splicer, node: &Node, place: &Place, old: &Value, new: &Value) -> Result<()> {
-    let Some(mut changes) = Changes::between(node, old, new) else { return Ok(()) };
-    // A table that only changes its name keeps its place and its comments.
-    if let (&[index], &[(Some(name), value)]) = (changes.removed.as_slice(), changes.added.as_slice()) {
-        let entry = &node.entries[index];
-        if value.is_object() && old[&entry.key] == *value {
-            rename(splicer, entry, place, place.path.len(), name);
-            (changes.removed, changes.added) = Default::default();
+impl<'a> TablePath<'a> {
+    fn child(&self, entry: &'a Entry) -> Self {
+        let mut keys = self.keys.clone();
+        keys.push(&entry.key);
+        let keys_in_header = match entry.node.layout {
+            Layout::Dotted => self.keys_in_header,
+            _ => keys.len(),
+        };
+        Self {
+            keys,
+            keys_in_header,
         }
     }
-    let mut nested = Vec::new();
-    for (entry, was, value) in changes.changed {
-        if entry.node.layout == Layout::Foreign {
-            let message =
-                format!("`{}` is an array of tables, where ccs needs a plain value or table", entry.key);
-            bail!(Fault::at(splicer.text, entry.node.span.start, message));
+
+    /// The keys that each line of the table starts with.
+    fn line_prefix(&self) -> &[&'a str] {
+        &self.keys[self.keys_in_header..]
+    }
+}
+
+pub(super) fn rewrite(text: &str, root: &Node, old: &Value, new: &Value) -> Result<Vec<Splice>> {
+    let mut splicer = Splicer::new(text, Style::new(FieldSyntax::Toml));
+    edit_table(&mut splicer, root, &TablePath::default(), old, new)?;
+    Ok(splicer.finish())
+}
+
+fn edit_table(
+    splicer: &mut Splicer,
+    table: &Node,
+    path: &TablePath,
+    old: &Value,
+    new: &Value,
+) -> Result<()> {
+    let Some(mut changes) = EntryChanges::between(table, old, new) else {
+        return Ok(());
+    };
+    if let Some((entry, new_name)) = rename::detect(table, &changes, old) {
+        rename::apply(splicer, entry, path, new_name);
+        changes.removed.clear();
+        changes.added.clear();
+    }
+
+    let mut added = changes.added_fields();
+    let mut subtables = Vec::new();
+    for changed in &changes.changed {
+        let entry = changed.entry;
+        if entry.node.layout == Layout::Opaque {
+            bail!(array_of_tables_error(splicer, entry));
         } else if !is_table(&entry.node) {
-            flow::rewrite(splicer, &entry.node, was, value, false);
-        } else if value.as_object().is_some_and(|map| !map.is_empty() || entry.node.layout == Layout::Block) {
-            nested.push((entry, was, value));
+            flow::rewrite(
+                splicer,
+                &entry.node,
+                changed.old,
+                changed.new,
+                Spacing::OneLine,
+            );
+        } else if can_edit_in_place(changed) {
+            subtables.push(changed);
         } else {
             remove(splicer, entry);
-            changes.added.push((Some(&entry.key), value));
+            added.push((&entry.key, changed.new));
         }
     }
-    for index in changes.removed {
-        remove(splicer, &node.entries[index]);
+    for &index in &changes.removed {
+        remove(splicer, &table.entries[index]);
     }
 
-    let added = changes.added.iter().map(|(key, value)| (key.unwrap_or_default(), *value));
-    let (tables, values): (Vec<_>, Vec<_>) =
-        added.partition(|(_, value)| value.is_object() && node.layout != Layout::Dotted);
-    let lines = assignments(splicer, &place.path[place.in_header..], &values);
-    if node.layout != Layout::Implied && !lines.is_empty() {
-        let at = last_line(splicer, node, false).unwrap_or_else(|| top_of_file(splicer.text));
-        splicer.insert(at, &lines);
+    // New lines and new sections may go to the same offset. The lines must be inserted first, or
+    // they would end up below a new header. That includes the lines of dotted subtables.
+    let new_text = write::additions(table.layout, path, &added);
+    insert_lines(splicer, table, &new_text.lines);
+    subtables.sort_by_key(|changed| changed.entry.node.layout != Layout::Dotted);
+    for ChangedEntry { entry, old, new } in subtables {
+        edit_table(splicer, &entry.node, &path.child(entry), old, new)?;
     }
-    // Lines come before sections: of splices at one place, the later ones would take them in.
-    nested.sort_by_key(|(entry, ..)| entry.node.layout != Layout::Dotted);
-    for (entry, was, value) in nested {
-        table(splicer, &entry.node, &place.child(&entry.key, entry.node.layout), was, value)?;
-    }
-    let mut sections = String::new();
-    if node.layout == Layout::Implied && !lines.is_empty() {
-        sections = format!("\n[{}]\n{lines}", dotted(&place.path));
-    }
-    for (name, value) in tables {
-        sections += &section(splicer, &place.child(name, Layout::Block), value);
-    }
-    if !sections.is_empty() {
-        let at =
-            last_line(splicer, node, true).filter(|_| !place.path.is_empty()).unwrap_or(splicer.text.len());
-        splicer.insert(at, if at == 0 && lines.is_empty() { &sections[1..] } else { &sections });
-    }
+    insert_sections(splicer, table, path, &new_text);
     Ok(())
 }
 
-/// The start of the line after a table's own lines, or after its subtables too.
-fn last_line(splicer: &Splicer, node: &Node, with_subtables: bool) -> Option<usize> {
-    let header =
-        (node.layout == Layout::Block && !node.span.is_empty()).then(|| splicer.next_line(node.span.end));
-    let lines = node.entries.iter().filter_map(|entry| match entry.node.layout {
-        Layout::Leaf | Layout::Flow => Some(splicer.next_line(entry.node.span.end)),
-        Layout::Dotted => last_line(splicer, &entry.node, with_subtables),
-        Layout::Foreign => with_subtables.then_some(splicer.text.len()),
-        Layout::Block | Layout::Implied => with_subtables.then(|| last_line(splicer, &entry.node, true))?,
-    });
-    lines.chain(header).max()
+/// Whether a node is a table that is written as lines. An inline table is a value like any other.
+fn is_table(node: &Node) -> bool {
+    matches!(
+        node.layout,
+        Layout::Block | Layout::Implied | Layout::Dotted
+    )
 }
 
-/// Below the file's opening comment, unless that comment belongs to the first section.
-fn top_of_file(text: &str) -> usize {
-    let comment: usize =
-        text.split_inclusive('\n').take_while(|line| line.starts_with('#')).map(str::len).sum();
-    if text[comment..].starts_with('[') && !text.starts_with("#:") { 0 } else { comment }
+/// A table without a header exists only through its fields, so it cannot be emptied in place.
+fn can_edit_in_place(table: &ChangedEntry) -> bool {
+    match table.entry.node.layout {
+        Layout::Block => table.new.is_object(),
+        _ => tree::has_fields(table.new),
+    }
 }
 
-fn statement(splicer: &Splicer, entry: &Entry) -> Range<usize> {
-    splicer.after_spaces(splicer.line_start(entry.head.start))..entry.node.span.end
+fn array_of_tables_error(splicer: &Splicer, entry: &Entry) -> ParseError {
+    let message = format!(
+        "`{}` is an array of tables, which ccs cannot edit. Make it a plain value or a table.",
+        entry.key
+    );
+    ParseError::at(splicer.text, entry.node.span.start, message)
 }
 
+fn insert_lines(splicer: &mut Splicer, table: &Node, lines: &str) {
+    if !lines.is_empty() {
+        splicer.insert(position::for_new_lines(splicer, table), lines);
+    }
+}
+
+fn insert_sections(
+    splicer: &mut Splicer,
+    table: &Node,
+    path: &TablePath,
+    new_text: &write::Additions,
+) {
+    if new_text.sections.is_empty() {
+        return;
+    }
+    let offset = if path.keys.is_empty() {
+        splicer.text.len()
+    } else {
+        position::for_new_subtables(splicer, table)
+    };
+    // A section starts with a blank line, which is not wanted at the top of the file.
+    if offset == 0 && new_text.lines.is_empty() {
+        splicer.insert(offset, new_text.sections.trim_start_matches('\n'));
+    } else {
+        splicer.insert(offset, &new_text.sections);
+    }
+}
+
+/// Removes a table line by line, so that the comments between its lines stay.
 fn remove(splicer: &mut Splicer, entry: &Entry) {
     let node = &entry.node;
     if !is_table(node) {
-        return splicer.remove_statement(statement(splicer, entry));
+        let start = position::statement_start(splicer, entry);
+        splicer.remove_statement(start..node.span.end);
+        return;
     }
     if node.layout == Layout::Block {
-        let line = splicer.line_start(node.span.start);
-        let above = splicer.line_start(line.saturating_sub(1));
-        if splicer.text[above..line].trim().is_empty() {
-            splicer.replace(above..line, "");
-        }
+        remove_blank_line_above(splicer, node.span.start);
         splicer.remove_statement(node.span.clone());
     }
-    node.entries.iter().for_each(|child| remove(splicer, child));
+    for child in &node.entries {
+        remove(splicer, child);
+    }
 }
 
-/// Replaces the key at `depth` in every header and dotted key at or below `entry` that spells it.
-fn rename(splicer: &mut Splicer, entry: &Entry, parent: &Place, depth: usize, name: &str) {
-    let written = match entry.node.layout {
-        Layout::Block => Some((entry.node.span.start + 1..entry.node.span.end - 1, 0)),
-        Layout::Leaf | Layout::Flow => {
-            Some((statement(splicer, entry).start..entry.head.end, parent.in_header))
-        }
-        _ => None,
+fn remove_blank_line_above(splicer: &mut Splicer, offset: usize) {
+    let line = splicer.line_start(offset);
+    let line_above = splicer.line_start(line.saturating_sub(1));
+    if splicer.text[line_above..line].trim().is_empty() {
+        splicer.remove(line_above..line);
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::{Value, json};
+
+    use crate::edit::{
+        Format,
+        testing::{edit_error, edited},
     };
-    if let Some((keys, skipped)) = written {
-        let parsed = toml_edit::Key::parse(&splicer.text[keys.clone()]).unwrap_or_default();
-        let wanted = depth.checked_sub(skipped).filter(|&index| index < parsed.len());
-        if let Some(index) = wanted {
-            let mut span = keys.start..keys.start;
-            for written in parsed[..=index].iter().map(toml_edit::Key::display_repr) {
-                let start = span.end + splicer.text[span.end..].find(&*written).unwrap_or_default();
-                span = start..start + written.len();
-            }
-            splicer.replace(span, &key(name));
-        }
+
+    fn toml(text: &str, target: Value) -> String {
+        edited(Format::Toml, text, target)
     }
-    if is_table(&entry.node) {
-        let place = parent.child(&entry.key, entry.node.layout);
-        entry.node.entries.iter().for_each(|child| rename(splicer, child, &place, depth, name));
+
+    #[test]
+    fn a_new_file_has_no_header_for_a_table_with_only_subtables() {
+        assert_eq!(
+            toml("", json!({"a": {"b": {"x": 1}}, "c": {}})),
+            "[a.b]\nx = 1\n\n[c]\n"
+        );
     }
-}
 
-fn section(splicer: &Splicer, place: &Place, value: &Value) -> String {
-    let fields = value.as_object().into_iter().flatten().map(|(key, value)| (key.as_str(), value));
-    let (tables, values): (Vec<_>, Vec<_>) = fields.partition(|(_, value)| value.is_object());
-    let mut text = String::new();
-    if tables.is_empty() || !values.is_empty() {
-        text = format!("\n[{}]\n{}", dotted(&place.path), assignments(splicer, &[], &values));
+    #[test]
+    fn a_new_line_goes_above_the_subtables_and_a_new_subtable_below_them() {
+        let target = json!({"a": {"b": {}, "c": {}, "x": 1}, "z": {}});
+        assert_eq!(
+            toml("[a]\n\n[a.b]\n\n[z]\n", target),
+            "[a]\nx = 1\n\n[a.b]\n\n[a.c]\n\n[z]\n"
+        );
     }
-    tables
-        .into_iter()
-        .fold(text, |text, (name, value)| text + &section(splicer, &place.child(name, Layout::Block), value))
-}
 
-fn assignments(splicer: &Splicer, prefix: &[&str], values: &[(&str, &Value)]) -> String {
-    let line = |(name, value): &(&str, &Value)| {
-        format!("{} = {}\n", dotted(&[prefix, &[name]].concat()), flow::render(splicer, value, None))
-    };
-    values.iter().map(line).collect()
-}
+    #[test]
+    fn a_comment_above_the_first_header_stays_with_it() {
+        assert_eq!(
+            toml("# a\n[a]\n", json!({"a": {}, "x": 1})),
+            "x = 1\n# a\n[a]\n"
+        );
+    }
 
-fn dotted(path: &[&str]) -> String {
-    path.iter().map(|name| key(name)).collect::<Vec<_>>().join(".")
-}
+    #[test]
+    fn a_schema_comment_stays_at_the_top() {
+        assert_eq!(
+            toml("#:schema s\n[a]\n", json!({"a": {}, "x": 1})),
+            "#:schema s\nx = 1\n[a]\n"
+        );
+    }
 
-pub fn key(name: &str) -> String {
-    let bare = !name.is_empty() && name.chars().all(|c| c.is_ascii_alphanumeric() || "-_".contains(c));
-    if bare { name.into() } else { quoted(name) }
+    #[test]
+    fn a_dotted_table_gets_dotted_lines() {
+        let target = json!({"t": {"a": {"x": 1, "y": {"z": 2}}, "b": {}}});
+        assert_eq!(
+            toml("[t]\na.x = 1\n", target),
+            "[t]\na.x = 1\na.y = {z = 2}\n\n[t.b]\n"
+        );
+    }
+
+    #[test]
+    fn an_implied_table_gets_a_header_for_its_first_line() {
+        assert_eq!(
+            toml("[a.b]\n", json!({"a": {"b": {}, "x": 1}})),
+            "[a.b]\n\n[a]\nx = 1\n"
+        );
+    }
+
+    #[test]
+    fn an_emptied_dotted_table_gets_a_header() {
+        assert_eq!(
+            toml("v = 1\na.x = 1\n", json!({"v": 1, "a": {}})),
+            "v = 1\n\n[a]\n"
+        );
+    }
+
+    #[test]
+    fn a_removed_table_leaves_only_its_comments() {
+        let text = "v = 1\n\n[a]\n# note\nx = 1 # one\n\n[a.b]\ny = 2\n";
+        assert_eq!(toml(text, json!({"v": 1})), "v = 1\n# note\n# one\n");
+    }
+
+    #[test]
+    fn an_inline_table_with_dotted_keys_is_replaced_as_a_whole() {
+        let target = json!({"t": {"a": {"x": 1, "y": 3}}});
+        assert_eq!(
+            toml("t = { a.x = 1, a.y = 2 }\n", target),
+            "t = {a = {x = 1, y = 3}}\n"
+        );
+    }
+
+    #[test]
+    fn an_array_of_tables_is_not_edited() {
+        assert_eq!(
+            edit_error(Format::Toml, "[[a]]\n", json!({"a": 1})),
+            "line 1, column 1: `a` is an array of tables, which ccs cannot edit. \
+             Make it a plain value or a table."
+        );
+    }
 }

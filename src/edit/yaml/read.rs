@@ -1,178 +1,377 @@
-//! From YAML events to values and an outline, with aliases and merges resolved as PyYAML does.
+//! Turns a YAML text into values and an outline. Aliases and merges are resolved as PyYAML does.
 
 use std::{collections::HashMap, ops::Range};
 
 use granit_parser::{Event, Options, Parser, ScalarStyle, StrInput, StructureStyle};
 use serde_json::{Map, Value};
 
-use crate::edit::{
-    DEEPEST, Fault, LARGEST_FILE,
-    outline::{Entry, Layout, Node},
+use crate::{
+    edit::{
+        error::{MAX_DEPTH, ParseError},
+        outline::{Entry, Layout, Node},
+        splicer::after_spaces,
+        tree,
+    },
+    sys::files::MAX_FILE_BYTES,
 };
 
-struct Reader<'a> {
+/// Aliases of aliases grow exponentially, so a small file could otherwise fill the memory.
+const MAX_ALIAS_BYTES: u64 = MAX_FILE_BYTES / 4;
+const MEBIBYTE: u64 = 1024 * 1024;
+/// The parser's id for a value that has no anchor.
+const NO_ANCHOR: usize = 0;
+const MERGE_KEY: &str = "<<";
+
+/// There is no node if the text has no document, or an empty one.
+pub(in crate::edit) fn parse(text: &str) -> Result<(Value, Option<Node>), ParseError> {
+    match YamlReader::new(text).document()? {
+        Some((value, node)) if !node.span.is_empty() => Ok((value, Some(node))),
+        _ => Ok((Map::new().into(), None)),
+    }
+}
+
+struct YamlReader<'a> {
     text: &'a str,
     parser: Parser<'a, StrInput<'a>>,
-    /// Each anchor's value, with roughly the bytes that a copy of it takes.
-    anchors: HashMap<usize, (Value, usize)>,
-    copied: usize,
+    /// The anchors whose values are complete, by the parser's id.
+    anchors: HashMap<usize, Anchor>,
+    /// Roughly how many bytes the aliases have copied so far.
+    alias_bytes: usize,
 }
 
-pub fn parse(text: &str) -> Result<(Value, Option<Node>), Fault> {
-    let mut options = Options::default();
-    options.emit_comments = false;
-    options.strict_indentation = false;
-    let parser = Parser::with_options(StrInput::new(text), options);
-    let mut reader = Reader { text, parser, anchors: HashMap::new(), copied: 0 };
-    let mut root = None;
-    loop {
-        match reader.next()? {
-            (Event::StreamEnd { .. }, _) => break,
-            (Event::DocumentStart { .. }, span) if root.is_some() => {
-                return Err(Fault::at(
-                    text,
-                    span.start,
-                    "a second document starts here; a config is one document",
-                ));
-            }
-            (Event::DocumentStart { .. }, _) => {
-                let (event, span) = reader.next()?;
-                root = Some(reader.node(event, span, 1)?);
-            }
-            _ => {}
+struct Anchor {
+    value: Value,
+    /// Roughly how many bytes a copy takes, with the aliases inside it expanded.
+    bytes: usize,
+}
+
+impl<'a> YamlReader<'a> {
+    fn new(text: &'a str) -> Self {
+        let mut options = Options::default();
+        options.emit_comments = false;
+        options.strict_indentation = false;
+        Self {
+            text,
+            parser: Parser::with_options(StrInput::new(text), options),
+            anchors: HashMap::new(),
+            alias_bytes: 0,
         }
     }
-    Ok(match root {
-        Some((value, node)) if !node.span.is_empty() => (value, Some(node)),
-        _ => (Map::new().into(), None),
-    })
-}
 
-impl<'a> Reader<'a> {
-    fn next(&mut self) -> Result<(Event<'a>, Range<usize>), Fault> {
+    /// Reads the whole text, which may have one document at most.
+    fn document(&mut self) -> Result<Option<(Value, Node)>, ParseError> {
+        let mut root = None;
+        loop {
+            let (event, span) = self.next_event()?;
+            match event {
+                Event::StreamEnd { .. } => return Ok(root),
+                Event::DocumentStart { .. } if root.is_some() => {
+                    let message = "A second document starts here, but a config can have only one. \
+                                   Remove it or merge the two.";
+                    return Err(ParseError::at(self.text, span.start, message));
+                }
+                Event::DocumentStart { .. } => root = Some(self.next_value(1)?),
+                _ => {}
+            }
+        }
+    }
+
+    fn next_event(&mut self) -> Result<(Event<'a>, Range<usize>), ParseError> {
         match self.parser.next() {
             Some(Ok((event, span))) => Ok((event, span.byte_range().unwrap_or_default())),
             Some(Err(error)) => {
-                Err(Fault::at(self.text, error.marker().byte_offset().unwrap_or_default(), error.info()))
+                let offset = error.marker().byte_offset().unwrap_or_default();
+                Err(self.syntax_error(offset, &error.info()))
             }
-            None => Err(Fault::at(self.text, self.text.len(), "the file ends too early")),
+            None => Err(self.syntax_error(self.text.len(), "the file ends too early")),
         }
     }
 
-    fn node(&mut self, event: Event, span: Range<usize>, depth: usize) -> Result<(Value, Node), Fault> {
-        let copied_before = self.copied;
-        let (anchor, (value, node)) = match event {
-            Event::Scalar { value, style, anchor_id, tag, .. } => {
-                let end = span.start + self.text[span.clone()].trim_end().len();
-                let typed = matches!(style, ScalarStyle::Plain { .. }) && tag.is_none();
-                (anchor_id, (if typed { plain(&value) } else { value.into() }, Node::leaf(span.start..end)))
+    fn next_value(&mut self, depth: usize) -> Result<(Value, Node), ParseError> {
+        let (event, span) = self.next_event()?;
+        self.value(event, span, depth)
+    }
+
+    /// Reads the value that starts with `event`, and remembers it if it has an anchor.
+    fn value(
+        &mut self,
+        event: Event,
+        span: Range<usize>,
+        depth: usize,
+    ) -> Result<(Value, Node), ParseError> {
+        let alias_bytes_before = self.alias_bytes;
+        let (anchor_id, (value, node)) = match event {
+            Event::Alias { anchor_id, .. } => return self.alias(anchor_id, span),
+            Event::Scalar {
+                value,
+                style,
+                anchor_id,
+                tag,
+                ..
+            } => {
+                let is_plain = matches!(style, ScalarStyle::Plain { .. }) && tag.is_none();
+                let value = if is_plain {
+                    plain_scalar(&value)
+                } else {
+                    value.into()
+                };
+                (anchor_id, (value, self.scalar_node(span)))
             }
-            Event::Alias { anchor_id, .. } => {
-                let unfinished = || Fault::at(self.text, span.start, "an alias stands inside its own anchor");
-                let (value, size) = self.anchors.get(&anchor_id).ok_or_else(unfinished)?;
-                self.copied += size;
-                if self.copied as u64 > LARGEST_FILE / 4 {
-                    return Err(Fault::at(self.text, span.start, "aliases expand to more than 4 MiB"));
-                }
-                return Ok((value.clone(), Node { span, layout: Layout::Foreign, entries: Vec::new() }));
-            }
-            _ if depth > DEEPEST => return Err(Fault::too_deep(self.text, span.start)),
-            Event::MappingStart { style, anchor_id, .. } => {
-                (anchor_id, self.mapping(span.start, style, depth)?)
-            }
-            Event::SequenceStart { style, anchor_id, .. } => {
-                (anchor_id, self.list(span.start, style, depth)?)
-            }
-            _ => return Err(Fault::at(self.text, span.start, "expected a value")),
+            _ if depth > MAX_DEPTH => return Err(ParseError::too_deep(self.text, span.start)),
+            Event::MappingStart {
+                style, anchor_id, ..
+            } => (anchor_id, self.mapping(span.start, style, depth)?),
+            Event::SequenceStart {
+                style, anchor_id, ..
+            } => (anchor_id, self.list(span.start, style, depth)?),
+            _ => return Err(self.syntax_error(span.start, "a value is missing")),
         };
-        if anchor != 0 {
-            self.anchors.insert(anchor, (value.clone(), node.span.len() + self.copied - copied_before));
+
+        if anchor_id != NO_ANCHOR {
+            let anchor = Anchor {
+                value: value.clone(),
+                bytes: node.span.len() + self.alias_bytes - alias_bytes_before,
+            };
+            self.anchors.insert(anchor_id, anchor);
         }
         Ok((value, node))
     }
 
-    fn mapping(&mut self, start: usize, style: StructureStyle, depth: usize) -> Result<(Value, Node), Fault> {
-        let (mut map, mut entries) = (Map::new(), Vec::new());
-        let mut inherited = Vec::new();
-        loop {
-            let (event, span) = self.next()?;
+    fn alias(&mut self, anchor_id: usize, span: Range<usize>) -> Result<(Value, Node), ParseError> {
+        // The parser refuses an unknown anchor, so one that is missing here is not complete yet.
+        let Some(anchor) = self.anchors.get(&anchor_id) else {
+            let message = "This alias is inside its own anchor. Replace it with a value.";
+            return Err(ParseError::at(self.text, span.start, message));
+        };
+        self.alias_bytes += anchor.bytes;
+        if self.alias_bytes as u64 > MAX_ALIAS_BYTES {
+            let message = format!(
+                "The aliases expand to more than {} MiB. Use fewer aliases.",
+                MAX_ALIAS_BYTES / MEBIBYTE
+            );
+            return Err(ParseError::at(self.text, span.start, message));
+        }
+        Ok((
+            anchor.value.clone(),
+            Node::without_entries(span, Layout::Opaque),
+        ))
+    }
+
+    fn mapping(
+        &mut self,
+        start: usize,
+        style: StructureStyle,
+        depth: usize,
+    ) -> Result<(Value, Node), ParseError> {
+        let mut map = Map::new();
+        let mut entries = Vec::new();
+        let mut merged = Vec::new();
+        let end = loop {
+            let (event, span) = self.next_event()?;
             if matches!(event, Event::MappingEnd { .. }) {
-                for (key, value) in inherited {
-                    map.entry::<String>(key).or_insert(value);
-                }
-                return Ok((map.into(), self.collection(start..span.end, style, entries)));
+                break span.end;
             }
-            let (name, name_node) = self.node(event, span, depth + 1)?;
-            let key = name.as_str().unwrap_or(&self.text[name_node.span.clone()]).to_owned();
-            let after_name = self.text[name_node.span.end..].trim_start_matches([' ', '\t']);
-            let after_colon =
-                after_name.strip_prefix(':').map_or(name_node.span.end, |rest| self.text.len() - rest.len());
-            let (event, span) = self.next()?;
-            let (value, mut node) = self.node(event, span, depth + 1)?;
-            if node.span.is_empty() && value.is_null() {
-                node.span = after_colon..after_colon;
-            }
-            if key == "<<" {
-                let sources = if let Value::Array(sources) = value { sources } else { vec![value] };
-                inherited.extend(
-                    sources
-                        .iter()
-                        .filter_map(Value::as_object)
-                        .flatten()
-                        .map(|(k, v)| (k.clone(), v.clone())),
-                );
+            let (value, entry) = self.field(event, span, depth + 1)?;
+            if entry.key == MERGE_KEY {
+                merged.push(value);
             } else {
-                map.insert(key.clone(), value);
+                map.insert(entry.key.clone(), value);
             }
-            entries.push(Entry { key, head: name_node.span.start..after_colon, node });
+            entries.push(entry);
+        };
+
+        for source in &merged {
+            merge_into(&mut map, source);
+        }
+        Ok((map.into(), self.collection_node(start..end, style, entries)))
+    }
+
+    /// Reads the key that starts with `event`, and its value.
+    fn field(
+        &mut self,
+        event: Event,
+        span: Range<usize>,
+        depth: usize,
+    ) -> Result<(Value, Entry), ParseError> {
+        let (key, key_node) = self.value(event, span, depth)?;
+        let key = match key {
+            Value::String(key) => key,
+            // A key such as `1` or `no` is used as it is written.
+            _ => self.text[key_node.span.clone()].to_owned(),
+        };
+        let head = key_node.span.start..self.after_colon(key_node.span.end);
+
+        let (value, mut node) = self.next_value(depth)?;
+        // A value that is left out has no text. A new one must go directly after the colon.
+        if node.span.is_empty() && value.is_null() {
+            node.span = head.end..head.end;
+        }
+        Ok((value, Entry { key, head, node }))
+    }
+
+    /// The end of the colon after a key, or of the key itself if its line has no colon.
+    fn after_colon(&self, key_end: usize) -> usize {
+        let next = after_spaces(self.text, key_end);
+        if self.text[next..].starts_with(':') {
+            next + 1
+        } else {
+            key_end
         }
     }
 
-    fn list(&mut self, start: usize, style: StructureStyle, depth: usize) -> Result<(Value, Node), Fault> {
-        let (mut items, mut entries) = (Vec::new(), Vec::new());
-        loop {
-            let (event, span) = self.next()?;
+    fn list(
+        &mut self,
+        start: usize,
+        style: StructureStyle,
+        depth: usize,
+    ) -> Result<(Value, Node), ParseError> {
+        let mut items = Vec::new();
+        let mut entries = Vec::new();
+        let end = loop {
+            let (event, span) = self.next_event()?;
             if matches!(event, Event::SequenceEnd { .. }) {
-                return Ok((items.into(), self.collection(start..span.end, style, entries)));
+                break span.end;
             }
-            let (value, node) = self.node(event, span, depth + 1)?;
-            let dash = (style == StructureStyle::Block)
-                .then(|| dash_before(&self.text[..node.span.start]))
-                .flatten();
-            let head = dash.map_or(node.span.start..node.span.start, |at| at..at + 1);
+            let (value, node) = self.value(event, span, depth + 1)?;
             items.push(value);
-            entries.push(Entry { key: String::new(), head, node });
-        }
+            if style == StructureStyle::Block
+                && let Some(dash) = last_dash(&self.text[..node.span.start])
+            {
+                entries.push(Entry::item_with_head(dash..dash + 1, node));
+            } else {
+                entries.push(Entry::item(node));
+            }
+        };
+        Ok((
+            items.into(),
+            self.collection_node(start..end, style, entries),
+        ))
     }
 
-    fn collection(&self, span: Range<usize>, style: StructureStyle, entries: Vec<Entry>) -> Node {
-        match (style, entries.first().zip(entries.last())) {
-            (StructureStyle::Block, Some((first, last))) => {
-                Node { span: first.head.start..last.node.span.end, layout: Layout::Block, entries }
-            }
-            _ if self.text[span.start..].starts_with(['{', '[']) => {
-                Node { span, layout: Layout::Flow, entries }
-            }
-            _ => Node::leaf(span),
+    /// The parser's span of a `|` or `>` scalar includes the line breaks after it.
+    fn scalar_node(&self, span: Range<usize>) -> Node {
+        let length = self.text[span.clone()].trim_end().len();
+        Node::leaf(span.start..span.start + length)
+    }
+
+    fn collection_node(
+        &self,
+        span: Range<usize>,
+        style: StructureStyle,
+        entries: Vec<Entry>,
+    ) -> Node {
+        // The parser's span of a block goes on to the next token, so the entries give the span.
+        if style == StructureStyle::Block
+            && let (Some(first), Some(last)) = (entries.first(), entries.last())
+        {
+            let span = first.head.start..last.node.span.end;
+            return Node {
+                span,
+                layout: Layout::Block,
+                entries,
+            };
         }
+        if self.text[span.start..].starts_with(['{', '[']) {
+            return Node {
+                span,
+                layout: Layout::Flow,
+                entries,
+            };
+        }
+        // The mapping in `[a: 1]` has no brackets of its own to edit between.
+        Node::leaf(span)
+    }
+
+    fn syntax_error(&self, offset: usize, problem: &str) -> ParseError {
+        ParseError::syntax(self.text, offset, "YAML", problem)
     }
 }
 
-/// The parser does not say where an item's dash is. Comments and an anchor may stand after it.
-fn dash_before(text: &str) -> Option<usize> {
-    let mut start = text.len();
-    text.split_inclusive('\n').rev().find_map(|line| {
-        start -= line.len();
-        let dashes = line.len() - line.trim_start_matches(['-', ' ']).len();
-        line[..dashes].rfind('-').map(|at| start + at)
-    })
+/// Adds the fields of a `<<` value, which is a mapping or a list of mappings. A field that `map`
+/// has already is not replaced.
+fn merge_into(map: &mut Map<String, Value>, source: &Value) {
+    let mappings = match source {
+        Value::Array(mappings) => mappings.as_slice(),
+        mapping => std::slice::from_ref(mapping),
+    };
+    for (key, value) in mappings.iter().flat_map(tree::fields) {
+        map.entry(key).or_insert_with(|| value.clone());
+    }
 }
 
-fn plain(text: &str) -> Value {
+/// The offset of the dash of the list item that follows `text`.
+///
+/// The parser does not say where it is, and comments or an anchor may come after it. So this looks
+/// for the last line that starts with dashes, and takes the last of them, as in `- - item`.
+fn last_dash(text: &str) -> Option<usize> {
+    let mut line_start = text.len();
+    for line in text.split_inclusive('\n').rev() {
+        line_start -= line.len();
+        let prefix_length = line.len() - line.trim_start_matches(['-', ' ']).len();
+        if let Some(dash) = line[..prefix_length].rfind('-') {
+            return Some(line_start + dash);
+        }
+    }
+    None
+}
+
+/// The value of a scalar that has no quotes and no tag.
+fn plain_scalar(text: &str) -> Value {
     match text {
         "" | "~" | "null" | "Null" | "NULL" => Value::Null,
         "true" | "True" | "TRUE" | "yes" | "Yes" | "on" | "On" => true.into(),
         "false" | "False" | "FALSE" | "no" | "No" | "off" | "Off" => false.into(),
-        _ => text.parse().map_or_else(|_| text.into(), Value::Number),
+        _ => match text.parse() {
+            Ok(number) => Value::Number(number),
+            Err(_) => text.into(),
+        },
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::last_dash;
+    use crate::edit::{Format, parse, testing::parse_error};
+
+    #[test]
+    fn only_plain_values_have_types() {
+        assert_eq!(
+            parse(Format::Yaml, "no: [off, ~, 1.5, '1', !!str 2, x]\n").unwrap(),
+            json!({"no": [false, null, 1.5, "1", "2", "x"]})
+        );
+    }
+
+    #[test]
+    fn own_fields_override_merged_ones_and_earlier_merges_override_later_ones() {
+        let text = "<<: [{a: 1, b: 1}, {b: 2, c: 2}]\na: 0\n";
+        assert_eq!(
+            parse(Format::Yaml, text).unwrap(),
+            json!({"a": 0, "b": 1, "c": 2})
+        );
+    }
+
+    #[test]
+    fn a_second_document_is_refused() {
+        let error = parse_error(Format::Yaml, "a: 1\n---\nb: 2\n");
+        assert!(
+            error.starts_with("line 2, column 1: A second document"),
+            "{error}"
+        );
+    }
+
+    #[test]
+    fn an_alias_inside_its_own_anchor_is_refused() {
+        assert_eq!(
+            parse_error(Format::Yaml, "a: &a [*a]\n"),
+            "line 1, column 8: This alias is inside its own anchor. Replace it with a value."
+        );
+    }
+
+    #[test]
+    fn the_dash_is_found_past_comments_and_anchors() {
+        assert_eq!(last_dash("- - "), Some(2));
+        assert_eq!(last_dash("a:\n- &x-y\n  # a-b\n  "), Some(3));
     }
 }

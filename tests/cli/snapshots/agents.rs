@@ -83,7 +83,11 @@ fn check_files(agent: &Agent) {
     }
 
     transcript.heading("official, in an empty home");
-    record_changes(&mut transcript, &machine_for(agent), &format!("use official/{id}"));
+    record_changes(
+        &mut transcript,
+        &machine_for(agent),
+        &format!("use official/{id}"),
+    );
 
     transcript.heading("over the user's own config");
     let machine = machine_for(agent);
@@ -92,8 +96,14 @@ fn check_files(agent: &Agent) {
     record_changes(&mut transcript, &machine, "use b");
 
     transcript.heading("the key hook, and a new key");
-    let folders = format!("'{0}/.config/ccs' '{0}/.local/share/ccs'", machine.home.display());
-    transcript.run(&machine, &format!("hook b/{id} https://b.example {folders}"));
+    let folders = format!(
+        "'{0}/.config/ccs' '{0}/.local/share/ccs'",
+        machine.home.display()
+    );
+    transcript.run(
+        &machine,
+        &format!("hook b/{id} https://b.example {folders}"),
+    );
     machine.pipe("rotated", "key set b --key-stdin").ok();
     for (name, text) in machine.agents_files() {
         if text.contains("--revision") {
@@ -116,8 +126,11 @@ fn record_start(transcript: &mut Transcript, machine: &Machine, line: &str) {
         ran.out = format!("{arguments}{}", variable_changes(machine, environment));
     }
     transcript.record(line, &ran);
-    let mut names: Vec<String> =
-        machine.all_files().into_keys().filter(|name| name.starts_with(RUN_FOLDER)).collect();
+    let mut names: Vec<String> = machine
+        .all_files()
+        .into_keys()
+        .filter(|name| name.starts_with(RUN_FOLDER))
+        .collect();
     // The folders are named by digests, whose order changes from run to run.
     names.sort_by_key(|name| Path::new(name).file_name().map(ToOwned::to_owned));
     for name in names {
@@ -131,11 +144,16 @@ fn record_start(transcript: &mut Transcript, machine: &Machine, line: &str) {
 /// Compares the output of `env -0` with the machine's variables.
 fn variable_changes(machine: &Machine, environment: &str) -> String {
     const SET_BY_SH: [&str; 4] = ["PWD", "OLDPWD", "SHLVL", "_"];
-    let received: BTreeMap<&str, &str> =
-        environment.split('\0').filter_map(|entry| entry.split_once('=')).collect();
+    let received: BTreeMap<&str, &str> = environment
+        .split('\0')
+        .filter_map(|entry| entry.split_once('='))
+        .collect();
     let mut changes = String::new();
     for (name, value) in &received {
-        let is_inherited = machine.variables.get(*name).is_some_and(|inherited| inherited == value);
+        let is_inherited = machine
+            .variables
+            .get(*name)
+            .is_some_and(|inherited| inherited == value);
         if !is_inherited && !SET_BY_SH.contains(name) {
             changes += &format!("set: {name}={value}\n");
         }
@@ -151,9 +169,16 @@ fn variable_changes(machine: &Machine, environment: &str) -> String {
 fn check_run(agent: &Agent) {
     let id = agent.id;
     let mut machine = machine_for(agent);
-    machine.script(agent.command, "printf 'argument: %s\\n' \"$@\"; echo environment:; /usr/bin/env -0");
+    machine.script(
+        agent.command,
+        "printf 'argument: %s\\n' \"$@\"; echo environment:; /usr/bin/env -0",
+    );
     // OpenClaw can be run on a profile only with certain commands.
-    let arguments = if id == "openclaw" { "agent exec hello" } else { "hello" };
+    let arguments = if id == "openclaw" {
+        "agent exec hello"
+    } else {
+        "hello"
+    };
     let mut transcript = Transcript::default();
 
     for connection in connections(agent) {
@@ -172,15 +197,27 @@ fn check_run(agent: &Agent) {
     record_start(&mut transcript, &machine, &format!("run b -- {arguments}"));
 
     transcript.heading("official, over the same");
-    record_start(&mut transcript, &machine, &format!("run official/{id} -- {arguments}"));
+    record_start(
+        &mut transcript,
+        &machine,
+        &format!("run official/{id} -- {arguments}"),
+    );
 
     transcript.heading("the plain command, on the global profile");
-    record_start(&mut transcript, &machine, &format!("launch {} -- {arguments}", agent.command));
+    record_start(
+        &mut transcript,
+        &machine,
+        &format!("launch {} -- {arguments}", agent.command),
+    );
 
     transcript.heading("the plain command, in a pinned folder, over a minimal global profile");
     machine.ccs("use b").ok();
     machine.ccs("pin a").ok();
-    record_start(&mut transcript, &machine, &format!("launch {} -- {arguments}", agent.command));
+    record_start(
+        &mut transcript,
+        &machine,
+        &format!("launch {} -- {arguments}", agent.command),
+    );
     transcript.assert_matches(&format!("run_{id}"));
 }
 

@@ -1,6 +1,6 @@
 //! What each command prints, as text and as JSON.
 
-use ccs::gateway::{Gateway, Reply};
+use ccs::mock_server::{MockServer, Reply};
 use serde_json::Value;
 
 use super::transcript::{Transcript, new_machine};
@@ -14,8 +14,12 @@ fn with_providers() -> Machine {
     let machine = new_machine();
     machine.add("a", "https://a.example", &format!("--agent {ALL_AGENTS}"));
     machine.add("b", "https://b.example", "");
-    machine.ccs("set a timeout=77 max_turns=55 headers.X-Team=blue env.TEAM=blue").ok();
-    machine.ccs("set a/hermes protocol=openai-chat small_model=small-a").ok();
+    machine
+        .ccs("set a timeout=77 max_turns=55 headers.X-Team=blue env.TEAM=blue")
+        .ok();
+    machine
+        .ccs("set a/hermes protocol=openai-chat small_model=small-a")
+        .ok();
     machine
 }
 
@@ -42,7 +46,11 @@ fn status_list_and_current() {
     machine.ccs("use a").ok();
     machine.ccs("use official/codex b/openclaw").ok();
     machine.ccs("use a/claude").ok();
-    run_as_text_and_json(&mut transcript, &machine, &["", "list", "current", "current --show-env"]);
+    run_as_text_and_json(
+        &mut transcript,
+        &machine,
+        &["", "list", "current", "current --show-env"],
+    );
     transcript.run(&machine, "current --short");
 
     transcript.heading("a pin and a terminal's profile");
@@ -53,7 +61,11 @@ fn status_list_and_current() {
 
     transcript.heading("a changed URL, and agents that a pin stops");
     machine.unset("CCS_TERMINAL");
-    machine.replace_in(CLAUDE, "\"https://a.example/a\"", "\"https://elsewhere.example\"");
+    machine.replace_in(
+        CLAUDE,
+        "\"https://a.example/a\"",
+        "\"https://elsewhere.example\"",
+    );
     transcript.run_report(&machine, "");
     transcript.run_json(&machine, "");
     machine.ccs("pin b").ok();
@@ -65,12 +77,25 @@ fn status_list_and_current() {
 #[test]
 fn show_export_and_key_get() {
     let machine = with_providers();
-    machine.ccs("add c --base-url https://c.example --key-env C_KEY --agent codex").ok();
+    machine
+        .ccs("add c --base-url https://c.example --key-env C_KEY --agent codex")
+        .ok();
     machine.ccs("use a/claude").ok();
     let mut transcript = Transcript::default();
-    let lines = ["show a", "show a/claude", "show a/hermes", "show a/codex", "show c", "key get a"];
+    let lines = [
+        "show a",
+        "show a/claude",
+        "show a/hermes",
+        "show a/codex",
+        "show c",
+        "key get a",
+    ];
     run_as_text_and_json(&mut transcript, &machine, &lines);
-    run_as_text_and_json(&mut transcript, &machine, &["export", "export b/hermes --with-keys"]);
+    run_as_text_and_json(
+        &mut transcript,
+        &machine,
+        &["export", "export b/hermes --with-keys"],
+    );
     transcript.assert_matches("show");
 }
 
@@ -84,7 +109,11 @@ fn presets() {
     let mut table = machine.ccs("presets");
     let mut rows = String::new();
     for (number, line) in table.out.lines().enumerate() {
-        let cells: Vec<&str> = line.split("  ").map(str::trim).filter(|cell| !cell.is_empty()).collect();
+        let cells: Vec<&str> = line
+            .split("  ")
+            .map(str::trim)
+            .filter(|cell| !cell.is_empty())
+            .collect();
         if number == 0 || SAMPLE.contains(&cells[0]) {
             rows += &format!("{}\n", cells.join(" | "));
         }
@@ -103,7 +132,9 @@ fn presets() {
 #[test]
 fn shells() {
     let mut machine = with_providers();
-    machine.pipe(r#"it's "$(a)" \ key"#, "key set a --key-stdin").ok();
+    machine
+        .pipe(r#"it's "$(a)" \ key"#, "key set a --key-stdin")
+        .ok();
     machine.ccs("set a headers.X-Two=2 env.NOTE=中文").ok();
     machine.ccs("use a/claude").ok();
     let mut transcript = Transcript::default();
@@ -112,7 +143,9 @@ fn shells() {
         transcript.run(&machine, &format!("env --shell {shell}"));
         transcript.run(&machine, &format!("init {shell}"));
 
-        machine.set("CCS_EXPORTS", "ANTHROPIC_BASE_URL TEAM").set("CCS_EVAL", shell);
+        machine
+            .set("CCS_EXPORTS", "ANTHROPIC_BASE_URL TEAM")
+            .set("CCS_EVAL", shell);
         transcript.run(&machine, &format!("env --unset --shell {shell}"));
         transcript.run(&machine, "use --terminal b");
         transcript.run(&machine, "off --terminal");
@@ -212,7 +245,11 @@ fn verify_and_models() {
 
     transcript.heading("a wrong key, and a changed URL");
     machine.pipe("wrong", "key set a --key-stdin").ok();
-    machine.replace_in(HERMES, &format!("{}/a", gateway.url), "https://elsewhere.example");
+    machine.replace_in(
+        HERMES,
+        &format!("{}/a", gateway.url),
+        "https://elsewhere.example",
+    );
     transcript.run_report(&machine, "verify --same-gateway");
     transcript.run_json(&machine, "verify a/claude a/hermes");
     transcript.run(&machine, "models a");
@@ -230,7 +267,7 @@ fn verify_with_each_refusal() {
         (500, "oops", "Oops"),
     ] {
         transcript.heading(&format!("{status} {code}"));
-        let gateway = Gateway::start(move |_| Reply::Error(status, code, message.into())).unwrap();
+        let gateway = MockServer::start(move |_| Reply::error(status, code, message)).unwrap();
         let machine = new_machine();
         machine.add("a", &gateway.url, "--agent claude");
         transcript.run_json(&machine, "verify");
@@ -250,9 +287,20 @@ fn doctor() {
     transcript.heading("many problems");
     machine.ccs("set b/hermes timeout=5").ok();
     machine.ccs("set a key_env=UNSET_KEY").ok();
-    machine.replace_in(CLAUDE, "\"https://b.example/b\"", "\"https://elsewhere.example\"");
-    machine.replace_in(CLAUDE, "\"env\": {", "\"env\": {\"ANTHROPIC_BASEURL\": \"x\",");
-    machine.write("project/.claude/settings.json", r#"{"env": {"ANTHROPIC_AUTH_TOKEN": "hunter2"}}"#);
+    machine.replace_in(
+        CLAUDE,
+        "\"https://b.example/b\"",
+        "\"https://elsewhere.example\"",
+    );
+    machine.replace_in(
+        CLAUDE,
+        "\"env\": {",
+        "\"env\": {\"ANTHROPIC_BASEURL\": \"x\",",
+    );
+    machine.write(
+        "project/.claude/settings.json",
+        r#"{"env": {"ANTHROPIC_AUTH_TOKEN": "hunter2"}}"#,
+    );
     machine.write(".claude.json", r#"{"primaryApiKey": "hunter2"}"#);
     machine.write(".zshrc", "export HERMES_INFERENCE_MODEL=other\n");
     machine.write(".openclaw/config.toml", "[provider]\n");
@@ -274,12 +322,22 @@ fn import() {
         "exports.sh",
         "export ANTHROPIC_BASE_URL=https://one.example\nexport ANTHROPIC_AUTH_TOKEN=k-1\n",
     );
-    run_as_text_and_json(&mut transcript, &machine, &["import ~/exports.sh --dry-run"]);
+    run_as_text_and_json(
+        &mut transcript,
+        &machine,
+        &["import ~/exports.sh --dry-run"],
+    );
 
     transcript.heading("the agents' configs, CC Switch and a tutorial");
     user_configs::write_all(&machine);
-    drop(sources::cc_switch_database(&machine.path(".cc-switch/cc-switch.db"), "https://g.example"));
-    machine.write(".hermes/config.toml", sources::hermes_tutorial("https://t.example"));
+    drop(sources::cc_switch_database(
+        &machine.path(".cc-switch/cc-switch.db"),
+        "https://g.example",
+    ));
+    machine.write(
+        ".hermes/config.toml",
+        sources::hermes_tutorial("https://t.example"),
+    );
     transcript.run_report(&machine, "import --dry-run");
     transcript.run_json(&machine, "import --yes");
     transcript.run(&machine, "export --with-keys");
@@ -290,7 +348,10 @@ fn import() {
 #[test]
 fn drill() {
     let machine = with_providers();
-    machine.script("claude", &format!("{PROMPT}[ $? = 0 ] && echo ok || {{ echo 'HTTP 401'; exit 3; }}"));
+    machine.script(
+        "claude",
+        &format!("{PROMPT}[ $? = 0 ] && echo ok || {{ echo 'HTTP 401'; exit 3; }}"),
+    );
     let mut transcript = Transcript::default();
     transcript.run_report(&machine, "drill b --fault none,bad-key");
     transcript.run_json(&machine, "drill b/claude --fault none,bad-key");
@@ -365,7 +426,10 @@ fn refused_keys_and_broken_files() {
     let mut transcript = Transcript::default();
 
     transcript.heading("the key hook, where a project names another host");
-    machine.write("project/.claude/settings.json", r#"{"env": {"ANTHROPIC_BASE_URL": "https://x.example"}}"#);
+    machine.write(
+        "project/.claude/settings.json",
+        r#"{"env": {"ANTHROPIC_BASE_URL": "https://x.example"}}"#,
+    );
     transcript.record("hook …", &machine.run_key_helper());
     machine.write("project/.claude/settings.json", "{}");
 
@@ -378,9 +442,17 @@ fn refused_keys_and_broken_files() {
     transcript.run(&machine, "unpin");
 
     transcript.heading("edits by hand");
-    machine.replace_in(CLAUDE, "\"ANTHROPIC_MODEL\": \"model-a\"", "\"ANTHROPIC_MODEL\": \"mine\"");
+    machine.replace_in(
+        CLAUDE,
+        "\"ANTHROPIC_MODEL\": \"model-a\"",
+        "\"ANTHROPIC_MODEL\": \"mine\"",
+    );
     transcript.run(&machine, "use b/claude");
-    machine.replace_in(CLAUDE, "\"ANTHROPIC_MODEL\": \"model-b\"", "\"ANTHROPIC_MODEL\": \"mine\"");
+    machine.replace_in(
+        CLAUDE,
+        "\"ANTHROPIC_MODEL\": \"model-b\"",
+        "\"ANTHROPIC_MODEL\": \"mine\"",
+    );
     transcript.run(&machine, "off claude");
 
     transcript.heading("files that do not parse");

@@ -32,7 +32,10 @@ fn record_store(transcript: &mut Transcript, machine: &Machine) {
 
     let keys: BTreeMap<String, Value> =
         serde_json::from_str(&machine.read(&format!("{DATA}/keys.json"))).unwrap();
-    transcript.text("keys.json, sorted", &format!("{}\n", serde_json::to_string_pretty(&keys).unwrap()));
+    transcript.text(
+        "keys.json, sorted",
+        &format!("{}\n", serde_json::to_string_pretty(&keys).unwrap()),
+    );
     for name in ["state.json", "changes.jsonl"] {
         let text = machine.read(&format!("{DATA}/{name}"));
         transcript.text(&format!("{name}, expanded"), &expand_json_lines(&text));
@@ -44,7 +47,9 @@ fn after_a_displaced_credential_a_pin_and_a_rename() {
     let machine = new_machine();
     user_configs::write_all(&machine);
     machine.add("a", "https://a.example", "--agent claude,codex");
-    machine.ccs("add b --base-url https://b.example --model model-b --key-env B_KEY --agent claude").ok();
+    machine
+        .ccs("add b --base-url https://b.example --model model-b --key-env B_KEY --agent claude")
+        .ok();
     for line in [
         "set a/claude timeout=77 headers.X-Team=blue",
         "use a",

@@ -28,7 +28,10 @@ const EMBEDDED_SOURCES: [&str; 7] = [
 const REDACTIONS: [(&str, &str); 13] = [
     (r"/tmp/ccs-test\w{6}", "[root]"),
     // The same path, quoted for PowerShell.
-    (r"\$\(\[char\]47\)tmp\$\(\[char\]47\)ccs\$\(\[char\]45\)test\w{6}", "[root]"),
+    (
+        r"\$\(\[char\]47\)tmp\$\(\[char\]47\)ccs\$\(\[char\]45\)test\w{6}",
+        "[root]",
+    ),
     (r"127\.0\.0\.1:\d+", "127.0.0.1:[port]"),
     (r"/run/[0-9a-f]{24}", "/run/[digest]"),
     (r"\.[0-9a-f]{6}@", ".[random]@"),
@@ -88,7 +91,11 @@ impl Transcript {
     pub fn record_json(&mut self, line: &str, mut ran: Ran) {
         if !ran.out.is_empty() {
             let mut value = ran.json();
-            assert_eq!(ran.out, format!("{value:#}\n"), "the JSON is laid out differently");
+            assert_eq!(
+                ran.out,
+                format!("{value:#}\n"),
+                "the JSON is laid out differently"
+            );
             move_messages(&mut value, &mut ran.err);
             ran.out = format!("{value:#}\n");
         }
@@ -127,7 +134,10 @@ impl Transcript {
     pub fn assert_matches(self, name: &str) {
         assert_snapshot("data", name, self.data);
         // A snapshot of no messages needs no file, unless it is there to show that they are gone.
-        let file = format!("{}/tests/cli/snapshots/messages/{name}.snap", env!("CARGO_MANIFEST_DIR"));
+        let file = format!(
+            "{}/tests/cli/snapshots/messages/{name}.snap",
+            env!("CARGO_MANIFEST_DIR")
+        );
         if !self.messages.is_empty() || Path::new(&file).exists() {
             assert_snapshot("messages", name, self.messages);
         }
@@ -173,7 +183,8 @@ fn move_sentences(name: &str, field: &mut Value, messages: &mut String) {
 #[track_caller]
 fn assert_snapshot(folder: &str, name: &str, mut text: String) {
     for source in EMBEDDED_SOURCES {
-        let content = fs::read_to_string(Path::new(env!("CARGO_MANIFEST_DIR")).join(source)).unwrap();
+        let content =
+            fs::read_to_string(Path::new(env!("CARGO_MANIFEST_DIR")).join(source)).unwrap();
         text = text.replace(&content, &format!("[{source}]\n"));
     }
     let mut settings = insta::Settings::new();

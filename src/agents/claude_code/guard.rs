@@ -1,0 +1,212 @@
+//! Where Claude Code would send a prompt or a key.
+
+use std::path::PathBuf;
+
+use anyhow::Result;
+use serde_json::Value;
+
+use super::{AGENT, ClaudeCode, OFFICIAL_URL, variables};
+use crate::{
+    agents::{
+        AgentContext, AgentHome, Caller, LayerFile, Target, TraceRequests,
+        layers::{SystemFolder, project_folders},
+    },
+    edit::{Format, tree},
+    sys::{Host, files},
+};
+
+const SYSTEM_FOLDER: SystemFolder = SystemFolder {
+    linux: "claude-code",
+    macos: "ClaudeCode",
+    windows: "Program Files\\ClaudeCode",
+};
+const SHARED_SETTINGS: &str = ".claude/settings.json";
+const LOCAL_SETTINGS: &str = ".claude/settings.local.json";
+const OFF_VALUES: [&str; 4] = ["0", "false", "no", "off"];
+const PROXY_VARIABLES: [&str; 3] = ["HTTP_PROXY", "HTTPS_PROXY", "ALL_PROXY"];
+
+impl TraceRequests for ClaudeCode {
+    fn layers(&self, host: &Host, home: &AgentHome) -> Vec<LayerFile> {
+        let main_config = files::resolve(&home.file);
+        let mut layers = Vec::new();
+        for path in project_files(host) {
+            // In the home folder, the project's settings are the main config itself.
+            if files::resolve(&path) != main_config {
+                layers.push(LayerFile::project(path, Format::Json5));
+            }
+        }
+        for path in administrator_files() {
+            layers.push(LayerFile::trusted(path, AGENT.format));
+        }
+        layers
+    }
+
+    fn prompt_target(&self, config: &Value, host: &Host) -> Option<Target> {
+        for name in variables::ROUTING {
+            if name.starts_with(variables::CLOUD_PREFIX) && is_on(config, host, name) {
+                return Some(Target::Described(format!("the cloud that {name} selects")));
+            }
+        }
+        let url = effective_variable(config, host, variables::BASE_URL);
+        Some(Target::url(url.as_deref().unwrap_or(OFFICIAL_URL)))
+    }
+
+    fn key_target(&self, config: &Value, context: &AgentContext) -> Option<Target> {
+        self.prompt_target(config, context.host)
+    }
+
+    fn project_redirect(&self, project: &Value, context: &AgentContext) -> Option<Target> {
+        let name = redirecting_variable(&project["env"], &context.endpoint.base_url)?;
+        Some(Target::Described(format!("whatever its {name} names")))
+    }
+
+    /// The hook inherits Claude Code's variables, which show what the user's `--settings` chose.
+    fn inspect_caller(&self, context: &AgentContext) -> Result<Caller> {
+        let host = context.host;
+        let is_called_by_agent = host.var(variables::ENTRYPOINT).is_some();
+        let url = if is_called_by_agent {
+            host.var(variables::BASE_URL)
+        } else {
+            None
+        };
+        Ok(Caller {
+            url: url.map(Into::into),
+            folder: host.cwd.clone(),
+        })
+    }
+}
+
+/// The weakest comes first.
+fn project_files(host: &Host) -> Vec<PathBuf> {
+    let mut paths = vec![host.cwd.join(SHARED_SETTINGS)];
+    if let Some(root) = project_folders(host).first()
+        && root.join(".git").exists()
+    {
+        paths.push(root.join(LOCAL_SETTINGS));
+    }
+    paths.push(host.cwd.join(LOCAL_SETTINGS));
+    paths
+}
+
+/// The weakest comes first.
+fn administrator_files() -> Vec<PathBuf> {
+    let folder = SYSTEM_FOLDER.path();
+    let mut drop_ins: Vec<PathBuf> = files::list(&folder.join("managed-settings.d"))
+        .map(|entry| entry.path())
+        .filter(|path| path.extension() == Some("json".as_ref()))
+        .collect();
+    drop_ins.sort();
+    let mut paths = vec![folder.join("managed-settings.json")];
+    paths.extend(drop_ins);
+    paths
+}
+
+/// The settings override the shell, and Claude Code turns a value of any type into text.
+/// Empty text counts as not set.
+fn effective_variable(config: &Value, host: &Host, name: &str) -> Option<String> {
+    match config["env"].get(name) {
+        Some(Value::String(text)) if text.is_empty() => None,
+        Some(Value::String(text)) => Some(text.clone()),
+        Some(other) => Some(other.to_string()),
+        None => host.var(name).map(Into::into),
+    }
+}
+
+fn is_on(config: &Value, host: &Host, name: &str) -> bool {
+    effective_variable(config, host, name)
+        .is_some_and(|value| !OFF_VALUES.contains(&value.as_str()))
+}
+
+/// The variable in a project's `env` table that would let someone else read the key.
+fn redirecting_variable<'a>(env: &'a Value, base_url: &str) -> Option<&'a str> {
+    if let Some(socket) = find_variable(env, |name| name == variables::UNIX_SOCKET) {
+        return Some(socket);
+    }
+    // A proxy can read a request only if TLS does not protect it.
+    let is_readable = base_url.starts_with("http:") || find_variable(env, weakens_tls).is_some();
+    if is_readable && let Some(proxy) = find_variable(env, |name| PROXY_VARIABLES.contains(&name)) {
+        return Some(proxy);
+    }
+    // On Windows, the case of a variable's name does not matter.
+    if cfg!(windows) {
+        let mut names = tree::fields(env).map(|(name, _)| name.as_str());
+        return names.find(|name| is_routing_variable_in_other_case(name));
+    }
+    None
+}
+
+/// The first variable that is not empty, and whose name in upper case `is_wanted`.
+fn find_variable(env: &Value, is_wanted: fn(&str) -> bool) -> Option<&str> {
+    let (name, _) =
+        tree::fields(env).find(|(name, value)| is_wanted(&name.to_uppercase()) && **value != "")?;
+    Some(name)
+}
+
+fn weakens_tls(name: &str) -> bool {
+    let adds_trusted_certificate = name.contains("CERT") && !name.contains("CLIENT");
+    adds_trusted_certificate || name.starts_with("NODE_TLS")
+}
+
+fn is_routing_variable_in_other_case(name: &str) -> bool {
+    let upper_case = name.to_uppercase();
+    name != upper_case && variables::ROUTING.contains(&upper_case.as_str())
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+
+    const HTTPS: &str = "https://gateway.example";
+
+    fn target_in_shell_with_url(env: Value) -> Target {
+        let mut host = Host::empty("/nonexistent".as_ref());
+        host.variables
+            .insert(variables::BASE_URL.into(), "https://shell.example".into());
+        let config = json!({ "env": env });
+        ClaudeCode.prompt_target(&config, &host).unwrap()
+    }
+
+    #[test]
+    fn the_settings_override_the_shell() {
+        for (env, url) in [
+            (json!({}), "https://shell.example"),
+            (json!({ "ANTHROPIC_BASE_URL": HTTPS }), HTTPS),
+            (json!({ "ANTHROPIC_BASE_URL": "" }), OFFICIAL_URL),
+        ] {
+            assert_eq!(target_in_shell_with_url(env), Target::url(url));
+        }
+    }
+
+    #[test]
+    fn a_cloud_that_is_switched_on_overrides_the_url() {
+        let env = json!({ "CLAUDE_CODE_USE_BEDROCK": false, "CLAUDE_CODE_USE_VERTEX": 1 });
+        assert_eq!(
+            target_in_shell_with_url(env),
+            Target::Described("the cloud that CLAUDE_CODE_USE_VERTEX selects".into())
+        );
+    }
+
+    #[test]
+    fn a_proxy_is_a_redirect_only_if_it_can_read_the_request() {
+        for (other_variable, url, expected) in [
+            ("EDITOR", HTTPS, None),
+            ("CLAUDE_CODE_CLIENT_CERT", HTTPS, None),
+            ("EDITOR", "http://gateway.example", Some("https_proxy")),
+            ("NODE_EXTRA_CA_CERTS", HTTPS, Some("https_proxy")),
+            ("NODE_TLS_REJECT_UNAUTHORIZED", HTTPS, Some("https_proxy")),
+        ] {
+            let env = json!({ "https_proxy": "http://proxy.example", other_variable: "0" });
+            assert_eq!(redirecting_variable(&env, url), expected, "{env} {url}");
+        }
+    }
+
+    #[test]
+    fn a_socket_is_a_redirect_unless_it_is_empty() {
+        for (path, expected) in [("a.sock", Some("ANTHROPIC_UNIX_SOCKET")), ("", None)] {
+            let env = json!({ "ANTHROPIC_UNIX_SOCKET": path });
+            assert_eq!(redirecting_variable(&env, HTTPS), expected);
+        }
+    }
+}

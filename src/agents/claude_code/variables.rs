@@ -1,0 +1,56 @@
+//! The variables that Claude Code reads, from its shell or from the `env` table of its config.
+
+pub const CONFIG_DIR: &str = "CLAUDE_CONFIG_DIR";
+/// Claude Code sets this one for the programs that it starts.
+pub const ENTRYPOINT: &str = "CLAUDE_CODE_ENTRYPOINT";
+
+pub const BASE_URL: &str = "ANTHROPIC_BASE_URL";
+pub const UNIX_SOCKET: &str = "ANTHROPIC_UNIX_SOCKET";
+pub const API_KEY: &str = "ANTHROPIC_API_KEY";
+pub const AUTH_TOKEN: &str = "ANTHROPIC_AUTH_TOKEN";
+pub const LOGIN_TOKEN: &str = "CLAUDE_CODE_OAUTH_TOKEN";
+pub const HEADERS: &str = "ANTHROPIC_CUSTOM_HEADERS";
+
+pub const MODEL: &str = "ANTHROPIC_MODEL";
+pub const HAIKU_MODEL: &str = "ANTHROPIC_DEFAULT_HAIKU_MODEL";
+pub const SONNET_MODEL: &str = "ANTHROPIC_DEFAULT_SONNET_MODEL";
+pub const OPUS_MODEL: &str = "ANTHROPIC_DEFAULT_OPUS_MODEL";
+pub const FABLE_MODEL: &str = "ANTHROPIC_DEFAULT_FABLE_MODEL";
+pub const SMALL_FAST_MODEL: &str = "ANTHROPIC_SMALL_FAST_MODEL";
+pub const SUBAGENT_MODEL: &str = "CLAUDE_CODE_SUBAGENT_MODEL";
+
+pub const TIMEOUT_MS: &str = "API_TIMEOUT_MS";
+pub const MAX_RETRIES: &str = "CLAUDE_CODE_MAX_RETRIES";
+pub const MAX_TURNS: &str = "CLAUDE_CODE_MAX_TURNS";
+pub const CONTEXT_WINDOW: &str = "CLAUDE_CODE_MAX_CONTEXT_TOKENS";
+
+/// The variables in [`ROUTING`] that start with this select a cloud in place of a URL.
+pub const CLOUD_PREFIX: &str = "CLAUDE_CODE_USE_";
+
+/// These choose the gateway, the credential or the main model.
+pub const ROUTING: &[&str] = &[
+    BASE_URL,
+    MODEL,
+    API_KEY,
+    AUTH_TOKEN,
+    HEADERS,
+    "CLAUDE_CODE_USE_BEDROCK",
+    "CLAUDE_CODE_USE_VERTEX",
+    "CLAUDE_CODE_USE_FOUNDRY",
+    "CLAUDE_CODE_USE_MANTLE",
+    "CLAUDE_CODE_USE_ANTHROPIC_AWS",
+    "CLAUDE_CODE_USE_ANTHROPIC_GOOGLE_CLOUD",
+    "CLAUDE_CODE_USE_GATEWAY",
+];
+/// These say which model a name such as `sonnet` stands for.
+pub const MODEL_TIERS: &[&str] = &[HAIKU_MODEL, SONNET_MODEL, OPUS_MODEL, FABLE_MODEL];
+/// These choose every model other than the main one.
+pub const MODEL_ROLES: &[&str] = &[
+    HAIKU_MODEL,
+    SONNET_MODEL,
+    OPUS_MODEL,
+    FABLE_MODEL,
+    SMALL_FAST_MODEL,
+    SUBAGENT_MODEL,
+];
+pub const LIMITS: &[&str] = &[TIMEOUT_MS, MAX_RETRIES, MAX_TURNS, CONTEXT_WINDOW];

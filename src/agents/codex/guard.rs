@@ -1,0 +1,49 @@
+//! Where Codex would send a prompt or a key.
+
+use serde_json::Value;
+
+use super::{AGENT, Codex, PROVIDER_ID};
+use crate::{
+    agents::{AgentContext, AgentHome, LayerFile, Target, TraceRequests},
+    edit::tree,
+    sys::Host,
+};
+
+const OFFICIAL_URL: &str = "https://api.openai.com/v1";
+
+impl TraceRequests for Codex {
+    /// Codex does not let a project name a provider, so only an administrator can override ccs.
+    fn layers(&self, _: &Host, home: &AgentHome) -> Vec<LayerFile> {
+        // On Windows, Codex looks for the administrator's file in its own folder.
+        let path = if cfg!(windows) {
+            home.folder.join("managed_config.toml")
+        } else {
+            "/etc/codex/managed_config.toml".into()
+        };
+        vec![LayerFile::trusted(path, AGENT.format)]
+    }
+
+    fn prompt_target(&self, config: &Value, _: &Host) -> Option<Target> {
+        let id = tree::text(config, "model_provider").unwrap_or("openai");
+        if id == "openai" {
+            let url = tree::text(config, "openai_base_url").unwrap_or(OFFICIAL_URL);
+            return Some(Target::url(url));
+        }
+        Some(match provider_url(config, id) {
+            Some(url) => Target::url(url),
+            None => Target::Described(format!("the provider {id}")),
+        })
+    }
+
+    fn key_target(&self, config: &Value, _: &AgentContext) -> Option<Target> {
+        provider_url(config, PROVIDER_ID).map(Target::url)
+    }
+
+    fn project_redirect(&self, _: &Value, _: &AgentContext) -> Option<Target> {
+        None
+    }
+}
+
+fn provider_url<'a>(config: &'a Value, id: &str) -> Option<&'a str> {
+    tree::text(&config["model_providers"][id], "base_url")
+}

@@ -1,0 +1,119 @@
+//! What Gemini CLI's settings must say for a gateway, and for its own login.
+
+use anyhow::Result;
+use serde_json::{Value, json};
+
+use super::{
+    AGENT, API_KEY_AUTH, AUTH_TYPE_PATH, GeminiCli, HOME_VARIABLE, NOT_A_URL, SCOPE_VARIABLE, run,
+};
+use crate::{
+    agents::{
+        AgentContext, AgentHome, ConfigPaths, LaunchPlan, OfficialLogin, Plan, RunContext,
+        WriteConfig,
+    },
+    sys::Host,
+    wire::KeyHeader,
+};
+
+const OVERRIDES_PATH: &str = "modelConfigs.customOverrides";
+/// The scope of an override that applies to Gemini CLI's own requests.
+const CORE_SCOPE: &str = "core";
+/// Gemini CLI refuses a higher number.
+const MAX_ATTEMPTS: u32 = 10;
+
+impl WriteConfig for GeminiCli {
+    fn locate(&self, host: &Host) -> ConfigPaths {
+        let parent = host
+            .path_var(HOME_VARIABLE)
+            .unwrap_or_else(|| host.home.clone());
+        ConfigPaths::in_folder(parent.join(".gemini"), "settings.json")
+    }
+
+    fn plan(&self, context: &AgentContext) -> Result<Plan> {
+        let settings = context.settings;
+        let mut plan = Plan::default();
+        let file = plan.file(&context.home.file, AGENT.format);
+        file.set(AUTH_TYPE_PATH, API_KEY_AUTH);
+        file.set("model.name", context.profile.main_model()?);
+        file.set("model.requestTimeoutMs", settings.timeout_ms());
+        file.set("model.maxSessionTurns", settings.max_turns);
+        if let Some(retries) = settings.max_retries {
+            // Gemini CLI counts the first attempt too.
+            file.set("general.maxAttempts", MAX_ATTEMPTS.min(retries + 1));
+        }
+        file.include(OVERRIDES_PATH, gateway_override(context));
+        file.include(OVERRIDES_PATH, blocking_override());
+        Ok(plan)
+    }
+}
+
+/// Sets the URL and the key together. Variables cannot do that safely, because a project's `.env`
+/// hides the user's, and the shell overrides both.
+fn gateway_override(context: &AgentContext) -> Value {
+    let mut headers = json!(context.settings.headers);
+    headers[KeyHeader::Google.name()] = format!("${{{}}}", context.key_variable()).into();
+    let options = json!({ "baseUrl": context.endpoint.base_url, "headers": headers });
+    http_override(CORE_SCOPE, options)
+}
+
+/// A Gemini CLI that is started without ccs would send the shell's keys and headers to the gateway.
+/// The scope's variable is not set then, so this override matches too, and stops every request.
+fn blocking_override() -> Value {
+    let scope = format!("${{{SCOPE_VARIABLE}:-{CORE_SCOPE}}}");
+    http_override(&scope, json!({ "baseUrl": NOT_A_URL }))
+}
+
+fn http_override(scope: &str, options: Value) -> Value {
+    json!({
+        "match": { "overrideScope": scope },
+        "modelConfig": { "generateContentConfig": { "httpOptions": options } },
+    })
+}
+
+impl OfficialLogin for GeminiCli {
+    fn plan(&self, home: &AgentHome) -> Plan {
+        let mut plan = Plan::default();
+        let file = plan.file(&home.file, AGENT.format);
+        file.set(AUTH_TYPE_PATH, "oauth-personal");
+        file.remove_if("model.name", |model| !is_google_model(model));
+        plan
+    }
+
+    fn override_config(&self, run: &RunContext, launch: &mut LaunchPlan) -> Result<()> {
+        run::use_temporary_home(run, launch);
+        Ok(())
+    }
+}
+
+fn is_google_model(model: &Value) -> bool {
+    let id = model.as_str().unwrap_or_default();
+    id.starts_with("gemini-") || id.starts_with("auto")
+}
+
+#[cfg(test)]
+mod tests {
+    use super::{super::AGENT, *};
+
+    #[test]
+    fn retries_become_at_most_ten_attempts() {
+        for (retries, attempts) in [("0", 1), ("9", 10), ("50", 10)] {
+            let config =
+                AGENT.with_test_context(&[("model", "m"), ("max_retries", retries)], |context| {
+                    let plan = context.plan().unwrap();
+                    plan.values_for(&context.home.file).unwrap()
+                });
+            assert_eq!(config["general"]["maxAttempts"], attempts);
+        }
+    }
+
+    #[test]
+    fn the_blocking_override_is_the_one_in_users_configs() {
+        let stored = concat!(
+            r#"{"match":{"overrideScope":"${CCS_RUN_GEMINI_SCOPE:-core}"},"#,
+            r#""modelConfig":{"generateContentConfig":{"httpOptions":{"baseUrl":"#,
+            r#""start Gemini CLI with `ccs run gemini-cli`, or load the ccs shell integration""#,
+            "}}}}",
+        );
+        assert_eq!(blocking_override().to_string(), stored);
+    }
+}

@@ -1,0 +1,106 @@
+//! Starting one Gemini CLI process on a profile. It gets a temporary home in place of an overlay.
+
+use std::path::PathBuf;
+
+use anyhow::Result;
+
+use super::{
+    GeminiCli, HEADERS_VARIABLE, HOME_VARIABLE, KEY_VARIABLE, MODEL_VARIABLE, SCOPE_VARIABLE,
+    URL_VARIABLE,
+};
+use crate::{
+    agents::{AgentContext, AgentHome, Launch, LaunchPlan, RunContext},
+    sys::files,
+};
+
+/// These are linked even if they do not exist yet, so that a run's chats stay in the real folder.
+const SESSION_FOLDERS: [&str; 2] = ["tmp", "history"];
+/// This folder is beside `.gemini`, and has the user's skills.
+const SKILLS_FOLDER: &str = ".agents";
+
+impl Launch for GeminiCli {
+    fn set_env(&self, context: &AgentContext, launch: &mut LaunchPlan) {
+        launch.pass_key(context.key_variable());
+        launch.set_variable(SCOPE_VARIABLE, "ccs");
+
+        // The requests that no override applies to use these. They override every `.env` file.
+        launch.pass_key(KEY_VARIABLE);
+        launch.set_variable(URL_VARIABLE, &context.endpoint.base_url);
+        if let Ok(model) = context.profile.main_model() {
+            launch.set_variable(MODEL_VARIABLE, model);
+        }
+        launch.set_variable(HEADERS_VARIABLE, "");
+
+        launch.variables.extend(context.settings.env.clone());
+    }
+
+    fn override_config(
+        &self,
+        run: &RunContext,
+        _: &AgentContext,
+        launch: &mut LaunchPlan,
+    ) -> Result<()> {
+        use_temporary_home(run, launch);
+        Ok(())
+    }
+}
+
+/// Gemini CLI takes no extra settings file. So it gets a home with the wanted settings, in which
+/// everything else is a link to the real home.
+pub fn use_temporary_home(run: &RunContext, launch: &mut LaunchPlan) {
+    let settings = format!("{:#}\n", run.wanted);
+    let temporary_home = launch.add_folder(run, &[(".gemini/settings.json", settings)]);
+    let config_folder = temporary_home.join(".gemini");
+    for target in shared_paths(run.home) {
+        let link = config_folder.join(target.file_name().unwrap_or_default());
+        launch.links.push((link, target));
+    }
+    let skills = run.home.folder.with_file_name(SKILLS_FOLDER);
+    if skills.exists() {
+        launch
+            .links
+            .push((temporary_home.join(SKILLS_FOLDER), skills));
+    }
+    launch.relocate(HOME_VARIABLE, &temporary_home);
+}
+
+/// What the temporary config folder shares with the real one.
+fn shared_paths(home: &AgentHome) -> Vec<PathBuf> {
+    let mut paths: Vec<PathBuf> = files::list(&home.folder)
+        .map(|entry| entry.path())
+        .filter(|path| *path != home.file)
+        .collect();
+    paths.extend(SESSION_FOLDERS.map(|name| home.folder.join(name)));
+    paths
+}
+
+#[cfg(test)]
+mod tests {
+    use super::{super::AGENT, *};
+
+    #[test]
+    fn the_variables_agree_with_the_profile() {
+        let mut launch = LaunchPlan::default();
+        AGENT.with_test_context(&[("model", "m[1m]"), ("env.A", "1")], |context| {
+            GeminiCli.set_env(context, &mut launch);
+        });
+        let expected = [
+            ("A", "1"),
+            ("CCS_RUN_GEMINI_SCOPE", "ccs"),
+            ("GEMINI_CLI_CUSTOM_HEADERS", ""),
+            ("GEMINI_MODEL", "m"),
+            ("GOOGLE_GEMINI_BASE_URL", "https://gateway.example"),
+        ];
+        let expected = expected.map(|(name, value)| (name.to_owned(), value.to_owned()));
+        assert_eq!(launch.variables, expected.into());
+    }
+
+    #[test]
+    fn session_folders_are_shared_before_they_exist() {
+        AGENT.with_test_context(&[], |context| {
+            let folder = &context.home.folder;
+            let expected = [folder.join("tmp"), folder.join("history")];
+            assert_eq!(shared_paths(context.home), expected);
+        });
+    }
+}

@@ -1,0 +1,201 @@
+//! What Hermes's files must say for a gateway.
+
+use std::path::{Path, PathBuf};
+
+use anyhow::Result;
+use serde_json::{Value, json};
+
+use super::{AGENT, API_MODES, CONFIG_FILE, Hermes, PLUGIN, provider_reference, url_variable};
+use crate::{
+    agents::{AgentContext, ConfigPaths, FilePlan, Plan, WriteConfig},
+    profile::{Role, Settings},
+    sys::{Host, files},
+    wire::Protocol,
+};
+
+/// The side tasks that a small model can do. Compression needs the main model's context window.
+const SMALL_TASKS: [&str; 2] = ["auxiliary.title_generation", "auxiliary.web_extract"];
+/// Hermes has profiles of its own. Each is a complete config folder inside this one.
+const PROFILES_FOLDER: &str = "profiles";
+
+impl WriteConfig for Hermes {
+    fn locate(&self, host: &Host) -> ConfigPaths {
+        ConfigPaths::in_folder(config_folder(host), CONFIG_FILE)
+    }
+
+    fn plan(&self, context: &AgentContext) -> Result<Plan> {
+        let folder = &context.home.folder;
+        let mut plan = Plan::default();
+        plan.own_file(folder.join("plugins/ccs/__init__.py"), PLUGIN);
+        plan.own_file(folder.join("plugins/ccs/plugin.yaml"), "name: ccs\n");
+
+        let file = plan.file(&context.home.file, AGENT.format);
+        select_main_model(file, context)?;
+        add_provider(file, context)?;
+        set_limits(file, context.settings);
+        select_other_models(file, context);
+        file.include("plugins.enabled", "ccs");
+        file.exclude("plugins.disabled", "ccs");
+        file.set("ccs", plugin_settings(context));
+        Ok(plan)
+    }
+}
+
+fn config_folder(host: &Host) -> PathBuf {
+    let default = default_folder(host);
+    let folder = host
+        .path_var("HERMES_HOME")
+        .unwrap_or_else(|| default.clone());
+    // `hermes profile use` overrides HERMES_HOME, unless that variable names a profile itself.
+    let is_profile = folder
+        .parent()
+        .is_some_and(|parent| parent.ends_with(PROFILES_FOLDER));
+    if is_profile {
+        return folder;
+    }
+    let root = if folder.starts_with(&default) {
+        &default
+    } else {
+        &folder
+    };
+    selected_profile_folder(root).unwrap_or(folder)
+}
+
+fn default_folder(host: &Host) -> PathBuf {
+    if cfg!(windows)
+        && let Some(local_data) = host.path_var("LOCALAPPDATA")
+    {
+        return local_data.join("hermes");
+    }
+    host.home.join(".hermes")
+}
+
+/// The folder of the Hermes profile that `hermes profile use` selected.
+fn selected_profile_folder(root: &Path) -> Option<PathBuf> {
+    let text = match files::read(&root.join("active_profile")) {
+        Ok(text) => text?,
+        Err(error) => {
+            log::debug!("assuming Hermes's default profile: {error:#}");
+            return None;
+        }
+    };
+    match text.trim() {
+        "" | "default" => None,
+        name => Some(root.join(PROFILES_FOLDER).join(name.to_lowercase())),
+    }
+}
+
+fn select_main_model(file: &mut FilePlan, context: &AgentContext) -> Result<()> {
+    file.set("model.provider", provider_reference(context));
+    file.set("model.default", context.profile.main_model()?);
+    file.set("model.context_length", context.settings.context_window);
+    file.remove("model.base_url");
+    file.remove("model.api_key");
+    file.remove("model.api_mode");
+    Ok(())
+}
+
+fn add_provider(file: &mut FilePlan, context: &AgentContext) -> Result<()> {
+    let endpoint = &context.endpoint;
+    // The credential pool finds a key by the provider's id, and that key overrides the profile's.
+    // So each provider has its own id.
+    let table = format!("providers.{}", context.provider_id());
+    file.set(&format!("{table}.base_url"), endpoint.base_url.as_str());
+    file.set(
+        &format!("{table}.api_mode"),
+        API_MODES.name(endpoint.protocol)?,
+    );
+    file.set(&format!("{table}.key_env"), context.key_variable());
+    if endpoint.protocol == Protocol::Anthropic {
+        // `api` overrides `base_url`, and the plugin copies `base_url` into this variable. In safe
+        // mode there is no plugin to unset an old ANTHROPIC_AUTH_TOKEN, but then there is also no
+        // URL to send that token to.
+        file.set(
+            &format!("{table}.api"),
+            format!("${{{}}}", url_variable(context)),
+        );
+    }
+    file.set_each(&format!("{table}.extra_headers"), &context.settings.headers);
+    Ok(())
+}
+
+fn set_limits(file: &mut FilePlan, settings: &Settings) {
+    // Hermes reads the timeout of every named provider from this one field.
+    file.set("providers.custom.request_timeout_seconds", settings.timeout);
+    // Hermes counts the first attempt too.
+    let attempts = settings.max_retries.map(|retries| retries + 1);
+    file.set("agent.api_max_retries", attempts);
+    file.set("agent.max_turns", settings.max_turns);
+}
+
+fn select_other_models(file: &mut FilePlan, context: &AgentContext) {
+    let provider = provider_reference(context);
+    if let Some(model) = context.profile.model(Role::Fallback) {
+        file.set(
+            "fallback_providers",
+            json!([{ "provider": provider, "model": model }]),
+        );
+    }
+    if let Some(model) = context.profile.model(Role::Small) {
+        for task in SMALL_TASKS {
+            file.set(task, json!({ "provider": provider, "model": model }));
+            file.remove(&format!("{task}.base_url"));
+            file.remove(&format!("{task}.api_key"));
+        }
+    }
+}
+
+/// The table that only the plugin reads.
+fn plugin_settings(context: &AgentContext) -> Value {
+    let mut variables = Vec::new();
+    for (name, value) in &context.settings.env {
+        variables.push(format!("{name}={value}"));
+    }
+    json!({
+        "provider": context.provider_id(),
+        "key_command": context.hook_command(),
+        "auth": context.endpoint.auth.name(),
+        "env": variables,
+    })
+}
+
+#[cfg(test)]
+mod tests {
+    use std::fs;
+
+    use super::*;
+
+    /// Hermes's folder, relative to the home, after `hermes profile use SELECTED`.
+    fn located(selected: &str, hermes_home: &str) -> PathBuf {
+        let home = tempfile::tempdir().unwrap();
+        let root = home.path().join(".hermes");
+        fs::create_dir(&root).unwrap();
+        fs::write(root.join("active_profile"), selected).unwrap();
+        let mut host = Host::empty(home.path());
+        host.variables
+            .insert("HERMES_HOME".into(), hermes_home.into());
+        config_folder(&host)
+            .strip_prefix(home.path())
+            .unwrap()
+            .into()
+    }
+
+    #[test]
+    fn the_selected_hermes_profile_decides_the_folder() {
+        assert_eq!(located("Work\n", ""), Path::new(".hermes/profiles/work"));
+        assert_eq!(
+            located("work", "~/.hermes"),
+            Path::new(".hermes/profiles/work")
+        );
+        assert_eq!(located("default\n", ""), Path::new(".hermes"));
+    }
+
+    #[test]
+    fn a_variable_that_names_a_profile_or_another_root_wins() {
+        assert_eq!(
+            located("work", "~/.hermes/profiles/play"),
+            Path::new(".hermes/profiles/play")
+        );
+        assert_eq!(located("work", "~/other"), Path::new("other"));
+    }
+}

@@ -1,0 +1,183 @@
+//! Hermes. Its config is `config.yaml`, and a plugin that ccs installs runs the key hook.
+
+mod config;
+mod doctor;
+mod guard;
+mod import;
+mod request;
+mod run;
+
+use std::path::PathBuf;
+
+use serde_json::Value;
+
+use super::{
+    Agent, AgentContext, CcSwitchApp, ConfigRules, KEY_VARIABLE_PREFIX, KeyDelivery, Probes,
+    ProtocolNames, ToolCall,
+};
+use crate::{
+    edit::{Format, tree},
+    profile::{Field, UrlStyle},
+    sys::Host,
+    wire::{Protocol, TEST_PROMPT},
+};
+
+struct Hermes;
+
+const PLUGIN: &str = include_str!("../../../templates/hermes_plugin.py");
+const CONFIG_FILE: &str = "config.yaml";
+const API_MODES: ProtocolNames = ProtocolNames(&[
+    (Protocol::Anthropic, "anthropic_messages"),
+    (Protocol::OpenAiChat, "chat_completions"),
+    (Protocol::OpenAiResponses, "codex_responses"),
+]);
+/// A provider that the config defines is selected as `custom:ID`.
+const CUSTOM_PREFIX: &str = "custom:";
+/// The fields of a provider that can have its URL, the strongest first.
+const URL_FIELDS: [&str; 4] = ["api", "url", "base_url", "baseUrl"];
+/// Names the administrator's folder, whose config overrides the user's.
+const MANAGED_FOLDER_VARIABLE: &str = "HERMES_MANAGED_DIR";
+
+pub static AGENT: Agent = Agent {
+    id: "hermes",
+    title: "Hermes",
+    command: "hermes",
+    is_default: true,
+
+    protocols: &[
+        Protocol::Anthropic,
+        Protocol::OpenAiChat,
+        Protocol::OpenAiResponses,
+    ],
+    url_style: UrlStyle::WithVersion,
+    key_delivery: KeyDelivery::Hook,
+    default_model: None,
+    reads_context_suffix: false,
+
+    format: Format::Yaml,
+    rules: ConfigRules {
+        shorthands: &[("model", "default")],
+        own_tables: &["providers.ccs-*", "ccs"],
+    },
+    field_names: &[
+        (Field::Model, "model.default"),
+        (Field::SmallModel, "auxiliary.*.model"),
+        (Field::FallbackModel, "fallback_providers"),
+        (Field::Timeout, "request_timeout_seconds"),
+        (Field::MaxRetries, "agent.api_max_retries"),
+        (Field::MaxTurns, "agent.max_turns"),
+        (Field::ContextWindow, "model.context_length"),
+        (Field::Headers, "extra_headers"),
+        (Field::Env, "ccs.env"),
+    ],
+    known_keys: &[
+        (
+            "",
+            &[
+                "model",
+                "providers",
+                "fallback_providers",
+                "custom_providers",
+            ],
+        ),
+        (
+            "model",
+            &[
+                "provider",
+                "default",
+                "base_url",
+                "api_key",
+                "api_mode",
+                "context_length",
+            ],
+        ),
+        (
+            "providers.*",
+            &[
+                "base_url",
+                "api_key",
+                "key_env",
+                "api_mode",
+                "extra_headers",
+                "request_timeout_seconds",
+            ],
+        ),
+        ("agent", &["max_turns", "api_max_retries"]),
+    ],
+    env_table: None,
+    variable_files: &[(".env", Format::Dotenv)],
+    routing_variables: &[
+        "HERMES_INFERENCE_MODEL",
+        "HERMES_INFERENCE_PROVIDER",
+        "ANTHROPIC_AUTH_TOKEN",
+        "CUSTOM_BASE_URL",
+    ],
+    other_variables: &[],
+    off_note: None,
+
+    management_commands: &[
+        &["config"],
+        &["setup"],
+        &["update"],
+        &["profile"],
+        &["plugins"],
+        &["skills"],
+        &["logs"],
+        &["version"],
+        &["--version"],
+        &["--help"],
+        &["-h"],
+    ],
+    // `-z` approves every tool call, exits with 0 on an error, and ignores the limit on turns.
+    // So it is used only to test how Hermes runs in scripts.
+    probes: Probes {
+        verify_arguments: &["chat", "-Q", "-q", TEST_PROMPT, "--toolsets", "none"],
+        drill_arguments: &["-z", TEST_PROMPT],
+        drill_tool_arguments: &["chat", "-Q", "-q", TEST_PROMPT],
+        harmless_tool: ToolCall {
+            name: "todo",
+            input: &[],
+        },
+        adjust_request: Some(request::adjust),
+    },
+    cc_switch: Some(CcSwitchApp {
+        name: "hermes",
+        protocol: Protocol::OpenAiChat,
+        is_original_app: false,
+    }),
+
+    config: &Hermes,
+    guard: &Hermes,
+    official_login: None,
+    launcher: Some(&Hermes),
+    doctor: Some(&Hermes),
+    importer: Some(&Hermes),
+};
+
+/// The name by which the config and the credential pool refer to the profile's provider.
+fn provider_reference(context: &AgentContext) -> String {
+    format!("{CUSTOM_PREFIX}{}", context.provider_id())
+}
+
+/// The variable that the provider's `api` field takes its URL from.
+fn url_variable(context: &AgentContext) -> String {
+    format!("{}_URL", context.key_variable())
+}
+
+/// A provider's URL. A reference to [`url_variable`] is skipped, since it repeats `base_url`.
+fn provider_url(table: &Value) -> Option<&str> {
+    let own_reference = format!("${{{KEY_VARIABLE_PREFIX}");
+    URL_FIELDS
+        .iter()
+        .filter_map(|field| tree::text(table, field))
+        .find(|url| !url.starts_with(&own_reference))
+}
+
+/// The administrator's folder, if there is one.
+fn managed_folder(host: &Host) -> Option<PathBuf> {
+    // Hermes uses this path on Windows too, where it means `\etc\hermes` on the current drive.
+    let folder = host
+        .path_var(MANAGED_FOLDER_VARIABLE)
+        .unwrap_or_else(|| "/etc/hermes".into());
+    folder.is_dir().then_some(folder)
+}

@@ -1,0 +1,187 @@
+//! One small trait for each job that an agent's module can do.
+//! Every agent implements [`WriteConfig`] and [`TraceRequests`]. The others are optional.
+
+use std::{fmt, path::PathBuf};
+
+use anyhow::Result;
+use serde_json::Value;
+
+use super::{
+    AgentContext, AgentHome, ConfigPaths, Diagnostic, FilePlan, LaunchPlan, LayerFile, Plan,
+    RawProvider, RunContext,
+};
+use crate::{
+    edit::diff::Delta,
+    keys::Secret,
+    sys::{Host, mask, urls},
+};
+
+/// Puts a profile into the agent's own files.
+pub trait WriteConfig: Sync {
+    /// Where the agent keeps its config on this machine.
+    fn locate(&self, host: &Host) -> ConfigPaths;
+
+    /// What the agent's files must say for it to use the profile.
+    fn plan(&self, context: &AgentContext) -> Result<Plan>;
+
+    /// What must be added to an edit of the main config, because the agent would react badly.
+    fn workaround(&self, _edit: &PendingEdit) -> Option<Workaround> {
+        None
+    }
+}
+
+/// An edit of an agent's main config that is about to be written.
+pub struct PendingEdit<'a> {
+    pub host: &'a Host,
+    pub home: &'a AgentHome,
+    pub delta: &'a Delta,
+    /// The file's size in bytes before the edit.
+    pub old_size: usize,
+    pub new_size: usize,
+}
+
+/// Each has a note that tells the user why it was needed.
+pub enum Workaround {
+    /// These fields stay in the main config for now.
+    KeepFields { fields: FilePlan, note: String },
+    /// The main config is padded with spaces to at least this many bytes.
+    PadToSize { size: usize, note: String },
+}
+
+/// Works out where the agent would send a prompt or a key. `guard` decides by its answers.
+pub trait TraceRequests: Sync {
+    /// The files that override the main config in the current folder, the weakest first.
+    fn layers(&self, host: &Host, home: &AgentHome) -> Vec<LayerFile>;
+
+    /// Where the agent sends prompts with this config. `None` means its own default.
+    fn prompt_target(&self, config: &Value, host: &Host) -> Option<Target>;
+
+    /// Where this config sends the profile's key, also if another provider is selected.
+    fn key_target(&self, config: &Value, context: &AgentContext) -> Option<Target>;
+
+    /// Where a project's file would send the key in a way that [`TraceRequests::key_target`] does not
+    /// see, such as through a proxy.
+    fn project_redirect(&self, project: &Value, context: &AgentContext) -> Option<Target>;
+
+    /// What the key hook can learn about the agent process that called it.
+    /// An error means that this process must not get the key.
+    fn inspect_caller(&self, context: &AgentContext) -> Result<Caller> {
+        Ok(Caller {
+            url: None,
+            folder: context.host.cwd.clone(),
+        })
+    }
+
+    /// What the key hook prints for the agent.
+    fn format_key(&self, key: &Secret) -> String {
+        key.expose().into()
+    }
+}
+
+/// The agent process that called the key hook.
+pub struct Caller {
+    /// Where it is about to send the key, if ccs can see that.
+    pub url: Option<String>,
+    /// The folder that it works in.
+    pub folder: PathBuf,
+}
+
+/// Where an agent sends a request.
+#[derive(Clone, Debug, PartialEq)]
+pub enum Target {
+    Url(String),
+    /// A place whose URL the config does not give. The text is a noun phrase for messages, such as
+    /// "the provider openrouter".
+    Described(String),
+}
+
+impl Target {
+    pub fn url(url: &str) -> Self {
+        Self::Url(url.into())
+    }
+
+    pub fn is_at_origin(&self, origin: &str) -> bool {
+        match self {
+            Self::Url(url) => urls::origin(url).as_deref() == Some(origin),
+            Self::Described(_) => false,
+        }
+    }
+
+    /// Compares two targets, and ignores a slash at the end of a URL.
+    pub fn is_same_as(&self, other: &Self) -> bool {
+        match (self, other) {
+            (Self::Url(a), Self::Url(b)) => a.trim_end_matches('/') == b.trim_end_matches('/'),
+            _ => self == other,
+        }
+    }
+}
+
+/// A target comes from somebody's config, so it is shown with credentials hidden.
+impl fmt::Display for Target {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        match self {
+            Self::Url(url) => f.write_str(&mask::url(url)),
+            Self::Described(description) => f.write_str(&mask::text(description)),
+        }
+    }
+}
+
+/// Sends the agent to its vendor with the user's own login, for the provider `official`.
+pub trait OfficialLogin: Sync {
+    /// What the agent's files must say.
+    fn plan(&self, home: &AgentHome) -> Plan;
+
+    /// Puts one process on the login, whatever its config files say.
+    fn override_config(&self, run: &RunContext, launch: &mut LaunchPlan) -> Result<()>;
+}
+
+/// Starts one process of the agent on a gateway.
+pub trait Launch: Sync {
+    /// Adds the variables that the agent needs whenever ccs starts it, in every scope.
+    /// This is for agents with `KeyDelivery::Variable`.
+    fn set_env(&self, _context: &AgentContext, _launch: &mut LaunchPlan) {}
+
+    /// Puts the process on the profile, whatever its config files say.
+    fn override_config(
+        &self,
+        run: &RunContext,
+        context: &AgentContext,
+        launch: &mut LaunchPlan,
+    ) -> Result<()>;
+}
+
+/// Helps `doctor` with what only this agent can have wrong.
+pub trait Diagnose: Sync {
+    fn log_folder(&self, host: &Host, home: &AgentHome) -> PathBuf;
+
+    /// The problems that exist whatever the active profile is.
+    fn check_config(&self, _host: &Host, _home: &AgentHome, _config: &Value) -> Vec<Diagnostic> {
+        Vec::new()
+    }
+
+    /// The problems that matter only while the agent uses a gateway.
+    fn check_profile(&self, _context: &AgentContext) -> Vec<Diagnostic> {
+        Vec::new()
+    }
+}
+
+/// Finds the gateways that a user set up without ccs, for `import`.
+pub trait FindProviders: Sync {
+    /// Reads the agent's main config. `variables` has the values of its `variable_files`.
+    fn in_config(&self, config: &Value, variables: &Value) -> Vec<RawProvider>;
+
+    /// Reads the settings of one provider in CC Switch's store.
+    fn in_cc_switch_row(&self, row: &Value) -> Vec<RawProvider> {
+        self.in_config(row, &Value::Null)
+    }
+
+    /// Reads a config of the shape that tutorials give for the agent.
+    fn in_tutorial(&self, _config: &Value) -> Option<RawProvider> {
+        None
+    }
+
+    /// Reads the variables of a shell script, if tutorials set the agent up that way.
+    fn in_shell_variables(&self, _variables: &Value) -> Vec<RawProvider> {
+        Vec::new()
+    }
+}

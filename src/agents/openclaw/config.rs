@@ -1,0 +1,123 @@
+//! What OpenClaw's files must say for a gateway.
+
+use std::path::PathBuf;
+
+use anyhow::Result;
+use serde_json::{Value, json};
+
+use super::{
+    AGENT, API_NAMES, CONFIG_PATH_VARIABLE, DEFAULT_MODEL_PATH, OpenClaw, STATE_FOLDER_VARIABLE,
+    backup, key_hook,
+};
+use crate::{
+    agents::{AgentContext, ConfigPaths, FilePlan, PendingEdit, Plan, Workaround, WriteConfig},
+    edit::Format,
+    profile::Role,
+    sys::Host,
+    wire::Auth,
+};
+
+/// OpenClaw reads the number of retries from this file, and not from its main config.
+const AGENT_SETTINGS_FILE: &str = "agents/main/agent/settings.json";
+
+impl WriteConfig for OpenClaw {
+    fn locate(&self, host: &Host) -> ConfigPaths {
+        let home = host
+            .path_var("OPENCLAW_HOME")
+            .unwrap_or_else(|| host.home.clone());
+        let folder = host
+            .path_var(STATE_FOLDER_VARIABLE)
+            .unwrap_or_else(|| home.join(".openclaw"));
+        let file = host
+            .path_var(CONFIG_PATH_VARIABLE)
+            .unwrap_or_else(|| folder.join("openclaw.json"));
+        ConfigPaths { folder, file }
+    }
+
+    fn plan(&self, context: &AgentContext) -> Result<Plan> {
+        let settings = context.settings;
+        // A 401 locks a provider's id for a while, so each provider has its own id.
+        let id = context.provider_id();
+        let mut plan = Plan::default();
+
+        let mut hook_program = PathBuf::from(&context.hook_program);
+        if key_hook::NEEDS_WRAPPER {
+            hook_program = context.home.folder.join(key_hook::WRAPPER_NAME);
+            plan.own_file(&hook_program, key_hook::wrapper_script(context)?);
+        }
+
+        let file = plan.file(&context.home.file, AGENT.format);
+        let secret_provider = key_hook::secret_provider(context, &hook_program);
+        file.set(&format!("secrets.providers.{id}"), secret_provider);
+        add_provider(file, context, &id)?;
+        file.set_each("env.vars", &settings.env);
+        select_models(file, context, &id);
+        if let Some(folder) = context.session_dir() {
+            file.set(
+                "session.store",
+                folder.join("sessions.json").to_string_lossy(),
+            );
+        }
+
+        if let Some(retries) = settings.max_retries {
+            let file = plan.file(context.home.folder.join(AGENT_SETTINGS_FILE), Format::Json);
+            file.set("retry.provider.maxRetries", retries);
+        }
+        Ok(plan)
+    }
+
+    fn workaround(&self, edit: &PendingEdit) -> Option<Workaround> {
+        backup::prevent_restore(edit)
+    }
+}
+
+fn add_provider(file: &mut FilePlan, context: &AgentContext, id: &str) -> Result<()> {
+    let settings = context.settings;
+    let endpoint = &context.endpoint;
+    let table = format!("models.providers.{id}");
+    let key = key_hook::key_reference(id);
+
+    file.set(&format!("{table}.baseUrl"), endpoint.base_url.as_str());
+    file.set(&format!("{table}.api"), API_NAMES.name(endpoint.protocol)?);
+    file.set(&format!("{table}.apiKey"), key.clone());
+    if endpoint.is_anthropic_with(Auth::Bearer) {
+        file.set(&format!("{table}.request"), bearer_request(key));
+    }
+    file.set(&format!("{table}.timeoutSeconds"), settings.timeout);
+    for model in context.profile.distinct_models()? {
+        let mut row = json!({ "id": model, "name": model });
+        if let Some(tokens) = settings.context_window {
+            row["contextWindow"] = tokens.into();
+        }
+        file.include_row(&format!("{table}.models"), row, &["id"]);
+    }
+    file.set_each(&format!("{table}.headers"), &settings.headers);
+    Ok(())
+}
+
+/// The value of a provider's `request` that sends `token` as a bearer token.
+pub(super) fn bearer_request(token: Value) -> Value {
+    json!({ "auth": { "mode": "authorization-bearer", "token": token } })
+}
+
+fn select_models(file: &mut FilePlan, context: &AgentContext, id: &str) {
+    let model_for = |role| {
+        context
+            .profile
+            .model(role)
+            .map(|model| format!("{id}/{model}"))
+    };
+    file.set(
+        &format!("{DEFAULT_MODEL_PATH}.primary"),
+        model_for(Role::Main),
+    );
+    if let Some(fallback) = model_for(Role::Fallback) {
+        file.set(
+            &format!("{DEFAULT_MODEL_PATH}.fallbacks"),
+            json!([fallback]),
+        );
+    }
+    // This would override the default model.
+    file.remove("agents.entries.main.model");
+    file.set("agents.defaults.utilityModel", model_for(Role::Small));
+}

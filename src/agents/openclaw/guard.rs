@@ -1,0 +1,152 @@
+//! Where OpenClaw would send a prompt or a key.
+
+use anyhow::{Result, ensure};
+use serde_json::Value;
+
+use super::{
+    ANTHROPIC_HEADERS_VARIABLE, OPENAI_HEADERS_VARIABLE, OpenClaw, default_model, key_hook,
+    main_agent_model,
+};
+use crate::{
+    agents::{AgentContext, AgentHome, Caller, LayerFile, Target, TraceRequests},
+    edit::tree,
+    keys::Secret,
+    sys::{Host, mask, processes},
+    wire::Protocol,
+};
+
+impl TraceRequests for OpenClaw {
+    fn layers(&self, _: &Host, _: &AgentHome) -> Vec<LayerFile> {
+        Vec::new()
+    }
+
+    fn prompt_target(&self, config: &Value, _: &Host) -> Option<Target> {
+        let model = main_agent_model(config).or(default_model(config))?;
+        if let Some((id, _)) = model.split_once('/')
+            && let Some(url) = config["models"]["providers"][id]["baseUrl"].as_str()
+        {
+            return Some(Target::url(url));
+        }
+        Some(Target::Described(format!(
+            "the provider of the model {model}"
+        )))
+    }
+
+    fn key_target(&self, config: &Value, context: &AgentContext) -> Option<Target> {
+        let provider = &config["models"]["providers"][context.provider_id()];
+        tree::text(provider, "baseUrl").map(Target::url)
+    }
+
+    fn project_redirect(&self, _: &Value, _: &AgentContext) -> Option<Target> {
+        None
+    }
+
+    fn inspect_caller(&self, context: &AgentContext) -> Result<Caller> {
+        let host = context.host;
+        let parent = if host.var("OPENCLAW_CLI").is_some() {
+            processes::parent()
+        } else {
+            None
+        };
+        let is_infer = parent
+            .as_ref()
+            .is_some_and(|parent| parent.name == "openclaw-infer");
+        if let Some(variable) = header_variable(context.endpoint.protocol, is_infer) {
+            check_no_credential(host, variable)?;
+        }
+        // OpenClaw runs the hook in the folder of the hook's program, and not in its own.
+        let folder = parent
+            .and_then(|parent| parent.cwd)
+            .unwrap_or_else(|| host.cwd.clone());
+        Ok(Caller { url: None, folder })
+    }
+
+    fn format_key(&self, key: &Secret) -> String {
+        key_hook::format_key(key)
+    }
+}
+
+/// The variable whose headers OpenClaw adds to its requests.
+fn header_variable(protocol: Protocol, is_infer: bool) -> Option<&'static str> {
+    match protocol {
+        // On this protocol, only `openclaw infer` uses the vendor's library.
+        Protocol::Anthropic if is_infer => Some(ANTHROPIC_HEADERS_VARIABLE),
+        Protocol::Anthropic => None,
+        _ => Some(OPENAI_HEADERS_VARIABLE),
+    }
+}
+
+fn check_no_credential(host: &Host, variable: &str) -> Result<()> {
+    for line in host.var(variable).unwrap_or_default().lines() {
+        let Some((header, _)) = line.split_once(':') else {
+            continue;
+        };
+        ensure!(
+            !mask::is_credential_name(header),
+            "OpenClaw would send the credential in {variable} to this gateway, \
+             so ccs did not give out the key. Unset that variable."
+        );
+    }
+    Ok(())
+}
+
+#[cfg(test)]
+mod tests {
+    use std::path::Path;
+
+    use serde_json::json;
+
+    use super::*;
+
+    fn prompt_target(agents: Value) -> Option<Target> {
+        let config = json!({
+            "agents": agents,
+            "models": { "providers": { "a": { "baseUrl": "https://a.example" } } },
+        });
+        OpenClaw.prompt_target(&config, &Host::empty(Path::new("/home")))
+    }
+
+    #[test]
+    fn prompts_go_to_the_provider_of_the_default_model() {
+        for model in [json!("a/vendor/m"), json!({ "primary": "a/m" })] {
+            let target = prompt_target(json!({ "defaults": { "model": model } }));
+            assert_eq!(target, Some(Target::url("https://a.example")));
+        }
+        assert_eq!(prompt_target(json!({})), None);
+    }
+
+    #[test]
+    fn the_model_of_the_main_agent_overrides_the_default() {
+        let target = prompt_target(json!({
+            "defaults": { "model": "a/m" },
+            "entries": { "main": { "model": "b/m" } },
+        }));
+        assert_eq!(
+            target,
+            Some(Target::Described("the provider of the model b/m".into()))
+        );
+    }
+
+    #[test]
+    fn only_infer_sends_the_anthropic_headers() {
+        assert_eq!(header_variable(Protocol::Anthropic, false), None);
+        assert_eq!(
+            header_variable(Protocol::Anthropic, true),
+            Some("ANTHROPIC_CUSTOM_HEADERS")
+        );
+        assert_eq!(
+            header_variable(Protocol::OpenAiChat, false),
+            Some("OPENAI_CUSTOM_HEADERS")
+        );
+    }
+
+    #[test]
+    fn a_credential_among_the_headers_is_refused() {
+        let mut host = Host::empty(Path::new("/home"));
+        host.variables.insert("PLAIN".into(), "X-Title: ccs".into());
+        host.variables
+            .insert("SECRET".into(), "X-Title: ccs\nAuthorization: x".into());
+        assert!(check_no_credential(&host, "PLAIN").is_ok());
+        assert!(check_no_credential(&host, "SECRET").is_err());
+    }
+}

@@ -1,0 +1,149 @@
+//! The key hook as one of OpenClaw's exec secret providers: how it is called, and how it answers.
+
+use std::path::Path;
+
+use anyhow::Result;
+use serde_json::{Value, json};
+
+use super::HEADER_VARIABLES;
+use crate::{agents::AgentContext, keys::Secret, profile::Settings};
+
+/// On Unix, OpenClaw runs a command only if the user owns it and it is not a symlink. A ccs from
+/// a package manager fails that test, so OpenClaw runs a script that starts ccs.
+pub(super) const NEEDS_WRAPPER: bool = cfg!(unix);
+pub(super) const WRAPPER_NAME: &str = "ccs-key";
+
+const SECRET_ID: &str = "key";
+/// This is long enough for the user to unlock the keyring.
+const TIMEOUT_MS: u32 = 60_000;
+
+/// OpenClaw empties the hook's environment, except for the variables that the config lists.
+/// ccs and the keyrings need these.
+const BASIC_VARIABLES: &[&str] = &[
+    "HOME",
+    "PATH",
+    "USER",
+    "DBUS_SESSION_BUS_ADDRESS",
+    "XDG_RUNTIME_DIR",
+    "XDG_CONFIG_HOME",
+    "XDG_DATA_HOME",
+    "DISPLAY",
+    "WAYLAND_DISPLAY",
+    "CCS_TERMINAL",
+    "USERPROFILE",
+    "SYSTEMROOT",
+];
+const PASSWORD_MANAGER_VARIABLES: &[&str] = &[
+    "GNUPGHOME",
+    "GPG_TTY",
+    "PASSWORD_STORE_DIR",
+    "SSH_AUTH_SOCK",
+    "OP_SERVICE_ACCOUNT_TOKEN",
+    "BW_SESSION",
+    "VAULT_ADDR",
+    "VAULT_TOKEN",
+];
+
+pub(super) fn wrapper_script(context: &AgentContext) -> Result<String> {
+    let program = shlex::try_quote(&context.hook_program)?;
+    Ok(format!(
+        "#!/bin/sh\n# Written by ccs, and removed by `ccs off`.\nexec {program} \"$@\"\n"
+    ))
+}
+
+/// The table under `secrets.providers`. `program` is ccs or the wrapper.
+pub(super) fn secret_provider(context: &AgentContext, program: &Path) -> Value {
+    json!({
+        "source": "exec",
+        "command": program.to_string_lossy(),
+        "args": context.hook_arguments,
+        "passEnv": passed_variables(context.settings),
+        "timeoutMs": TIMEOUT_MS,
+        "noOutputTimeoutMs": TIMEOUT_MS,
+    })
+}
+
+/// What the config has in place of the key.
+pub(super) fn key_reference(provider_id: &str) -> Value {
+    json!({ "source": "exec", "provider": provider_id, "id": SECRET_ID })
+}
+
+/// The hook answers in JSON, because in the plain form OpenClaw refuses a key that is all digits.
+pub(super) fn format_key(key: &Secret) -> String {
+    json!({ "protocolVersion": 1, "values": { SECRET_ID: key.expose() } }).to_string()
+}
+
+fn passed_variables(settings: &Settings) -> Vec<&str> {
+    let mut names = [BASIC_VARIABLES, HEADER_VARIABLES].concat();
+    let mut named_by_user = Vec::new();
+    if let Some(command) = &settings.key_command {
+        names.extend(PASSWORD_MANAGER_VARIABLES);
+        named_by_user.extend(variables_in_command(command));
+    }
+    named_by_user.extend(settings.key_env.as_deref());
+    for name in named_by_user {
+        if !names.contains(&name) {
+            names.push(name);
+        }
+    }
+    names
+}
+
+/// The upper-case names that a shell command uses as `$NAME` or `${NAME}`.
+fn variables_in_command(command: &str) -> Vec<&str> {
+    let mut names = Vec::new();
+    for after_dollar in command.split('$').skip(1) {
+        let rest = after_dollar.trim_start_matches('{');
+        let end = rest
+            .find(|c: char| !c.is_ascii_alphanumeric() && c != '_')
+            .unwrap_or(rest.len());
+        let name = &rest[..end];
+        if name.starts_with(|c: char| c.is_ascii_uppercase()) && name == name.to_uppercase() {
+            names.push(name);
+        }
+    }
+    names
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn only_upper_case_variables_are_found_in_a_command() {
+        let command = "get $VAULT/${ITEM_2} $1 $lower $Mixed $(id) $";
+        assert_eq!(variables_in_command(command), ["VAULT", "ITEM_2"]);
+    }
+
+    #[test]
+    fn a_key_command_gets_the_variables_of_password_managers_and_its_own() {
+        let settings = Settings {
+            key_command: Some("get $HOME $ITEM $ITEM".into()),
+            ..Settings::default()
+        };
+        let names = passed_variables(&settings);
+        assert_eq!(names[names.len() - 2..], ["VAULT_TOKEN", "ITEM"]);
+    }
+
+    #[test]
+    fn a_key_variable_is_passed_without_the_variables_of_password_managers() {
+        let settings = Settings {
+            key_env: Some("MY_KEY".into()),
+            ..Settings::default()
+        };
+        let names = passed_variables(&settings);
+        assert_eq!(
+            names[names.len() - 2..],
+            ["OPENAI_CUSTOM_HEADERS", "MY_KEY"]
+        );
+    }
+
+    #[test]
+    fn a_key_of_digits_is_printed_as_a_json_string() {
+        let key = Secret::new("8301946275").unwrap();
+        assert_eq!(
+            format_key(&key),
+            r#"{"protocolVersion":1,"values":{"key":"8301946275"}}"#
+        );
+    }
+}

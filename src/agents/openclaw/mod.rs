@@ -1,0 +1,216 @@
+//! OpenClaw. Its config is `openclaw.json`, and it runs the key hook as an exec secret provider.
+//!
+//! `key_hook.rs` describes that secret provider. `daemon.rs` is about the background process that
+//! OpenClaw calls its gateway, and `backup.rs` keeps OpenClaw from undoing an edit.
+
+mod backup;
+mod config;
+mod daemon;
+mod guard;
+mod import;
+mod key_hook;
+mod run;
+
+use std::{env, path::PathBuf};
+
+use serde_json::Value;
+
+use super::{
+    Agent, AgentHome, CcSwitchApp, ConfigRules, Diagnose, Diagnostic, KeyDelivery, Probes,
+    ProtocolNames, ToolCall,
+};
+use crate::{
+    edit::Format,
+    profile::{Field, ModelRequest, Role, UrlStyle},
+    sys::Host,
+    wire::{Auth, KeyHeader, Protocol, TEST_PROMPT},
+};
+
+struct OpenClaw;
+
+const API_NAMES: ProtocolNames = ProtocolNames(&[
+    (Protocol::Anthropic, "anthropic-messages"),
+    (Protocol::OpenAiChat, "openai-completions"),
+    (Protocol::OpenAiResponses, "openai-responses"),
+]);
+const DEFAULT_MODEL_PATH: &str = "agents.defaults.model";
+
+// OpenClaw's client libraries send the headers in these two variables, and no setting stops them.
+const ANTHROPIC_HEADERS_VARIABLE: &str = "ANTHROPIC_CUSTOM_HEADERS";
+const OPENAI_HEADERS_VARIABLE: &str = "OPENAI_CUSTOM_HEADERS";
+const HEADER_VARIABLES: &[&str] = &[ANTHROPIC_HEADERS_VARIABLE, OPENAI_HEADERS_VARIABLE];
+
+const CONFIG_PATH_VARIABLE: &str = "OPENCLAW_CONFIG_PATH";
+const STATE_FOLDER_VARIABLE: &str = "OPENCLAW_STATE_DIR";
+
+/// `agent exec` works in a temporary state folder, so it would not see `max_retries`.
+const DRILL_PROMPT: &[&str] = &["agent", "--local", "--agent", "main", "-m", TEST_PROMPT];
+
+pub static AGENT: Agent = Agent {
+    id: "openclaw",
+    title: "OpenClaw",
+    command: "openclaw",
+    is_default: true,
+
+    protocols: &[
+        Protocol::Anthropic,
+        Protocol::OpenAiChat,
+        Protocol::OpenAiResponses,
+    ],
+    url_style: UrlStyle::WithoutVersion,
+    key_delivery: KeyDelivery::Hook,
+    default_model: None,
+    reads_context_suffix: false,
+
+    format: Format::Json5,
+    rules: ConfigRules {
+        shorthands: &[(DEFAULT_MODEL_PATH, "primary")],
+        own_tables: &["secrets.providers.ccs-*", "models.providers.ccs-*"],
+    },
+    field_names: &[
+        (Field::Model, "model.primary"),
+        (Field::SmallModel, "utilityModel"),
+        (Field::FallbackModel, "model.fallbacks"),
+        (Field::Timeout, "timeoutSeconds"),
+        (Field::MaxRetries, "retry.provider.maxRetries"),
+        (Field::ContextWindow, "contextWindow"),
+        (Field::SessionDir, "session.store"),
+        (Field::Headers, "headers"),
+        (Field::Env, "env.vars"),
+    ],
+    known_keys: &[
+        (
+            "models.providers.*",
+            &[
+                "baseUrl",
+                "apiKey",
+                "api",
+                "models",
+                "headers",
+                "timeoutSeconds",
+            ],
+        ),
+        (
+            "agents.defaults",
+            &["model", "models", "utilityModel", "timeoutSeconds"],
+        ),
+        (DEFAULT_MODEL_PATH, &["primary", "fallbacks"]),
+    ],
+    env_table: Some("env"),
+    variable_files: &[(".env", Format::Dotenv)],
+    routing_variables: HEADER_VARIABLES,
+    other_variables: &[],
+    off_note: None,
+
+    management_commands: &[
+        &["config"],
+        &["configure"],
+        &["onboard"],
+        &["setup"],
+        &["doctor"],
+        &["update"],
+        &["plugins"],
+        &["skills"],
+        &["status"],
+        &["health"],
+        &["logs"],
+        &["backup"],
+        &["completion"],
+        &["gateway", "status"],
+        &["gateway", "stop"],
+        &["daemon", "status"],
+        &["daemon", "stop"],
+        &["--version"],
+        &["-V"],
+        &["--help"],
+        &["-h"],
+    ],
+    probes: Probes {
+        verify_arguments: &["infer", "model", "run", "--local", "--prompt", TEST_PROMPT],
+        drill_arguments: DRILL_PROMPT,
+        drill_tool_arguments: DRILL_PROMPT,
+        harmless_tool: ToolCall {
+            name: "read",
+            input: &[("path", "note.txt")],
+        },
+        adjust_request: Some(adjust_request),
+    },
+    cc_switch: Some(CcSwitchApp {
+        name: "openclaw",
+        protocol: Protocol::OpenAiChat,
+        is_original_app: false,
+    }),
+
+    config: &OpenClaw,
+    guard: &OpenClaw,
+    official_login: None,
+    launcher: Some(&OpenClaw),
+    doctor: Some(&OpenClaw),
+    importer: Some(&OpenClaw),
+};
+
+impl Diagnose for OpenClaw {
+    fn log_folder(&self, _: &Host, _: &AgentHome) -> PathBuf {
+        if cfg!(windows) {
+            env::temp_dir().join("openclaw")
+        } else {
+            "/tmp/openclaw".into()
+        }
+    }
+
+    fn check_config(&self, host: &Host, home: &AgentHome, _: &Value) -> Vec<Diagnostic> {
+        Vec::from_iter(Diagnostic::unread_tutorial(host, home))
+    }
+}
+
+/// On the Anthropic protocol, OpenClaw sends `x-api-key` even when it also sends a bearer token.
+fn adjust_request(request: &mut ModelRequest, _: Role) {
+    if request.endpoint.is_anthropic_with(Auth::Bearer) {
+        request.key_headers.push(KeyHeader::ApiKey);
+    }
+}
+
+/// The `PROVIDER/MODEL` in a `model` field, which is either that text or a mapping.
+fn primary_model(model: &Value) -> Option<&str> {
+    model.as_str().or(model["primary"].as_str())
+}
+
+fn default_model(config: &Value) -> Option<&str> {
+    primary_model(&config["agents"]["defaults"]["model"])
+}
+
+/// The model of the agent `main`, which overrides the default model.
+fn main_agent_model(config: &Value) -> Option<&str> {
+    primary_model(&config["agents"]["entries"]["main"]["model"])
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::{agents::GatewayProfile, profile::Provider};
+
+    fn key_headers(field: &str, value: &str) -> Vec<KeyHeader> {
+        let mut provider = Provider::new("a");
+        provider.set(None, "base_url", "https://g.example").unwrap();
+        provider.set(None, field, value).unwrap();
+        let profile = GatewayProfile::new(&provider, &AGENT);
+        profile.request(Role::Main, "m").unwrap().key_headers
+    }
+
+    #[test]
+    fn only_an_anthropic_bearer_token_is_sent_in_two_headers() {
+        assert_eq!(
+            key_headers("auth", "bearer"),
+            [KeyHeader::Bearer, KeyHeader::ApiKey]
+        );
+        assert_eq!(key_headers("auth", "x-api-key"), [KeyHeader::ApiKey]);
+        assert_eq!(key_headers("protocol", "openai-chat"), [KeyHeader::Bearer]);
+    }
+
+    #[test]
+    fn stopping_the_daemon_is_management_but_starting_it_is_not() {
+        assert!(AGENT.is_management_command(&["gateway", "stop"]));
+        assert!(!AGENT.is_management_command(&["gateway", "run"]));
+        assert!(!AGENT.is_management_command(&["gateway"]));
+    }
+}

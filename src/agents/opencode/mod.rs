@@ -1,0 +1,144 @@
+//! OpenCode. Its config is `opencode.json` or `opencode.jsonc`, and a plugin that ccs installs
+//! runs the key hook.
+
+mod config;
+mod guard;
+mod import;
+mod run;
+
+use std::path::PathBuf;
+
+use anyhow::{Context, Result};
+use serde_json::Value;
+
+use super::{
+    Agent, AgentContext, AgentHome, CcSwitchApp, ConfigRules, Diagnose, KeyDelivery, Probes,
+    ProtocolNames, ToolCall,
+};
+use crate::{
+    edit::{self, Format},
+    profile::{Field, UrlStyle},
+    sys::Host,
+    wire::{Auth, Protocol, TEST_PROMPT},
+};
+
+struct OpenCode;
+
+/// OpenCode chooses a protocol by the npm package that speaks it.
+const PACKAGES: ProtocolNames = ProtocolNames(&[
+    (Protocol::Anthropic, "@ai-sdk/anthropic"),
+    (Protocol::OpenAiChat, "@ai-sdk/openai-compatible"),
+    (Protocol::OpenAiResponses, "@ai-sdk/openai"),
+    (Protocol::Gemini, "@ai-sdk/google"),
+]);
+const JSON_FILE: &str = "opencode.json";
+/// This overrides [`JSON_FILE`] in the same folder.
+const JSONC_FILE: &str = "opencode.jsonc";
+/// Its value is a config that overrides the user's and the project's.
+const INLINE_CONFIG_VARIABLE: &str = "OPENCODE_CONFIG_CONTENT";
+const DRILL_PROMPT: &[&str] = &["run", "--title", "ccs", TEST_PROMPT];
+
+pub static AGENT: Agent = Agent {
+    id: "opencode",
+    title: "OpenCode",
+    command: "opencode",
+    is_default: false,
+
+    protocols: &[
+        Protocol::Anthropic,
+        Protocol::OpenAiChat,
+        Protocol::OpenAiResponses,
+        Protocol::Gemini,
+    ],
+    url_style: UrlStyle::WithVersion,
+    key_delivery: KeyDelivery::Hook,
+    default_model: None,
+    reads_context_suffix: false,
+
+    format: Format::Json5,
+    rules: ConfigRules {
+        shorthands: &[],
+        own_tables: &["provider.ccs-*"],
+    },
+    field_names: &[
+        (Field::Model, "model"),
+        (Field::SmallModel, "small_model"),
+        (Field::Timeout, "options.timeout"),
+        (Field::MaxTurns, "agent.build.steps"),
+        (Field::ContextWindow, "limit.context"),
+        (Field::Headers, "options.headers"),
+        (Field::Env, "plugins/ccs.js"),
+    ],
+    known_keys: &[
+        ("", &["model", "small_model", "provider"]),
+        (
+            "provider.*.options",
+            &["baseURL", "apiKey", "headers", "timeout"],
+        ),
+    ],
+    env_table: None,
+    variable_files: &[(".env", Format::Dotenv)],
+    routing_variables: &[],
+    other_variables: &[],
+    off_note: None,
+
+    management_commands: &[
+        &["auth"],
+        &["upgrade"],
+        &["--version"],
+        &["-v"],
+        &["--help"],
+        &["-h"],
+    ],
+    probes: Probes {
+        // The agent `plan` is read-only.
+        verify_arguments: &["run", "--title", "ccs", "--agent", "plan", TEST_PROMPT],
+        drill_arguments: DRILL_PROMPT,
+        drill_tool_arguments: DRILL_PROMPT,
+        harmless_tool: ToolCall {
+            name: "read",
+            input: &[("filePath", "note.txt")],
+        },
+        adjust_request: None,
+    },
+    cc_switch: Some(CcSwitchApp {
+        name: "opencode",
+        protocol: Protocol::OpenAiChat,
+        is_original_app: false,
+    }),
+
+    config: &OpenCode,
+    guard: &OpenCode,
+    official_login: None,
+    launcher: Some(&OpenCode),
+    doctor: Some(&OpenCode),
+    importer: Some(&OpenCode),
+};
+
+impl Diagnose for OpenCode {
+    fn log_folder(&self, host: &Host, _: &AgentHome) -> PathBuf {
+        let data_folder = host
+            .path_var("XDG_DATA_HOME")
+            .unwrap_or_else(|| host.home.join(".local/share"));
+        data_folder.join("opencode/log")
+    }
+}
+
+/// The field of a provider's `options` that takes the key.
+fn key_option(context: &AgentContext) -> &'static str {
+    if context.endpoint.is_anthropic_with(Auth::Bearer) {
+        "authToken"
+    } else {
+        "apiKey"
+    }
+}
+
+/// Configs merge, so a run's provider needs its own id to inherit nothing from the global profile.
+fn run_provider_id(context: &AgentContext) -> String {
+    format!("{}-run", context.provider_id())
+}
+
+fn inline_config(host: &Host) -> Result<Value> {
+    let text = host.var(INLINE_CONFIG_VARIABLE).unwrap_or_default();
+    edit::parse(AGENT.format, text).context(INLINE_CONFIG_VARIABLE)
+}

@@ -1,0 +1,225 @@
+//! A profile: a provider as one agent uses it.
+
+use std::fmt;
+
+use anyhow::{Context, Result, bail};
+
+use super::{Agent, AgentContext, AgentHome, HookOptions, OfficialLogin, Plan};
+use crate::{
+    profile::{
+        Endpoint, FieldKind, ModelRequest, Provider, Role, Setting, Settings,
+        without_context_suffix,
+    },
+    sys::Host,
+    wire::Protocol,
+};
+
+/// The name that stands for an agent's own login wherever a provider can be named.
+pub const OFFICIAL: &str = "official";
+
+/// What an agent can be switched to.
+#[derive(Clone, Debug, PartialEq)]
+pub enum Profile {
+    /// The agent's own login, such as a subscription.
+    Official(&'static Agent),
+    Gateway(Box<GatewayProfile>),
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct GatewayProfile {
+    /// The provider's name.
+    pub provider: String,
+    pub agent: &'static Agent,
+    /// The profile's own settings over the provider's.
+    pub settings: Settings,
+}
+
+impl Profile {
+    /// Fails for an agent that has no login of its own.
+    pub fn official(agent: &'static Agent) -> Result<Self> {
+        agent.require_official_login()?;
+        Ok(Self::Official(agent))
+    }
+
+    pub fn agent(&self) -> &'static Agent {
+        match self {
+            Self::Official(agent) => agent,
+            Self::Gateway(profile) => profile.agent,
+        }
+    }
+
+    /// The provider's name, or `official`.
+    pub fn provider(&self) -> &str {
+        match self {
+            Self::Official(_) => OFFICIAL,
+            Self::Gateway(profile) => &profile.provider,
+        }
+    }
+
+    pub fn as_gateway(&self) -> Option<&GatewayProfile> {
+        match self {
+            Self::Official(_) => None,
+            Self::Gateway(profile) => Some(profile),
+        }
+    }
+
+    /// The URL that the agent is given, if the profile has one for it.
+    pub fn base_url(&self) -> Option<String> {
+        Some(self.as_gateway()?.endpoint().ok()?.base_url)
+    }
+
+    /// What the files in `home` must say for the agent to use this profile.
+    pub fn plan(&self, host: &Host, home: &AgentHome, hook: &HookOptions) -> Result<Plan> {
+        match self {
+            Self::Official(agent) => Ok(agent.require_official_login()?.plan(home)),
+            Self::Gateway(profile) => AgentContext::new(host, home, profile, hook)?.plan(),
+        }
+    }
+}
+
+impl Agent {
+    pub fn require_official_login(&self) -> Result<&'static dyn OfficialLogin> {
+        let Self { title, id, .. } = self;
+        self.official_login.with_context(|| {
+            format!(
+                "{title} has no official login. Run `ccs off {id}` to restore its original config."
+            )
+        })
+    }
+}
+
+impl From<GatewayProfile> for Profile {
+    fn from(profile: GatewayProfile) -> Self {
+        Self::Gateway(Box::new(profile))
+    }
+}
+
+impl fmt::Display for Profile {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        write!(f, "{}/{}", self.provider(), self.agent().id)
+    }
+}
+
+impl fmt::Display for GatewayProfile {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        write!(f, "{}/{}", self.provider, self.agent.id)
+    }
+}
+
+impl GatewayProfile {
+    /// The provider does not have to list the agent yet.
+    pub fn new(provider: &Provider, agent: &'static Agent) -> Self {
+        Self {
+            provider: provider.name.clone(),
+            agent,
+            settings: provider.effective_settings(agent.id),
+        }
+    }
+
+    /// Every profile that `provider` lists.
+    pub fn all_of(provider: &Provider) -> impl Iterator<Item = Self> + Clone {
+        super::of_provider(provider).map(|agent| Self::new(provider, agent))
+    }
+
+    /// The protocol that the agent uses: the provider's choice if possible, else one that has its
+    /// own URL, else the agent's preferred one.
+    pub fn protocol(&self) -> Protocol {
+        let settings = &self.settings;
+        let chosen = settings.protocol.unwrap_or_default();
+        // A provider that has only `urls.*` has not chosen the default protocol.
+        let is_offered = settings.protocol.is_some()
+            || settings.base_url.is_some()
+            || settings.urls.contains_key(&chosen);
+        if is_offered && self.agent.speaks(chosen) {
+            return chosen;
+        }
+        for protocol in self.agent.protocols {
+            if settings.urls.contains_key(protocol) {
+                return *protocol;
+            }
+        }
+        self.agent.protocols[0]
+    }
+
+    pub fn endpoint(&self) -> Result<Endpoint> {
+        Endpoint::new(&self.settings, self.protocol(), self.agent.url_style)
+            .with_context(|| self.to_string())
+    }
+
+    /// The id of the model for a role, without `[1m]`.
+    /// It is `None` if none is set, or if the agent has no setting for the role.
+    pub fn model(&self, role: Role) -> Option<&str> {
+        if !self.agent.supports(role.field()) {
+            return None;
+        }
+        self.settings.model_for(role).map(without_context_suffix)
+    }
+
+    /// The main model, or else the agent's default.
+    pub fn main_model(&self) -> Result<&str> {
+        match self.model(Role::Main).or(self.agent.default_model) {
+            Some(model) => Ok(model),
+            None => bail!(
+                "{} needs a model. Set one with `ccs set {} model=ID`.",
+                self.agent.title,
+                self.provider
+            ),
+        }
+    }
+
+    /// Each role that has a model, the main one first.
+    fn models_by_role(&self) -> Result<Vec<(Role, &str)>> {
+        let mut models = Vec::new();
+        for role in Role::ALL {
+            if role == Role::Main {
+                models.push((role, self.main_model()?));
+            } else if let Some(model) = self.model(role) {
+                models.push((role, model));
+            }
+        }
+        Ok(models)
+    }
+
+    /// The different models, the main one first.
+    pub fn distinct_models(&self) -> Result<Vec<&str>> {
+        let mut models = Vec::new();
+        for (_, model) in self.models_by_role()? {
+            if !models.contains(&model) {
+                models.push(model);
+            }
+        }
+        Ok(models)
+    }
+
+    /// The request that the agent sends when it asks for `model` in `role`.
+    pub fn request(&self, role: Role, model: &str) -> Result<ModelRequest> {
+        let mut request = self.endpoint()?.request(model, &self.settings.headers);
+        if let Some(adjust) = self.agent.probes.adjust_request {
+            adjust(&mut request, role);
+        }
+        Ok(request)
+    }
+
+    /// The different requests that the agent sends, the one for the main model first.
+    pub fn requests(&self) -> Result<Vec<(Role, ModelRequest)>> {
+        // A missing URL is the more basic mistake, so it is reported before a missing model.
+        self.endpoint()?;
+        let mut requests: Vec<(Role, ModelRequest)> = Vec::new();
+        for (role, model) in self.models_by_role()? {
+            let request = self.request(role, model)?;
+            if requests.iter().all(|(_, earlier)| *earlier != request) {
+                requests.push((role, request));
+            }
+        }
+        Ok(requests)
+    }
+
+    /// The inherited settings that the agent has no setting for.
+    pub fn skipped_settings(&self) -> Vec<Setting> {
+        let mut settings = self.settings.list();
+        settings.retain(|Setting { field, .. }| {
+            field.kind() == FieldKind::AgentSetting && !self.agent.supports(*field)
+        });
+        settings
+    }
+}

@@ -1,0 +1,221 @@
+//! A change to the store, from its beginning to its commit.
+//!
+//! This file has the changes to the active profiles, the pins and the keys. `providers.rs` has
+//! those to `config.toml`, `undo.rs` reverts an earlier change, and `commit.rs` writes the result.
+
+mod commit;
+mod providers;
+#[cfg(test)]
+mod tests;
+mod undo;
+
+use std::path::Path;
+
+use anyhow::Result;
+
+use self::providers::ConfigChanges;
+pub use self::{
+    commit::{AgentBlocked, Applied},
+    undo::UndoSummary,
+};
+use super::{
+    history::{History, HistoryEntry},
+    key_changes::KeyChanges,
+    lock::Lock,
+    open_store,
+};
+use crate::{
+    agents::{Agent, AgentHome, Profile},
+    keys::{KeyBackend, Secret},
+    store::{ActiveProfile, Pin, State, Store},
+    sys::{Host, files},
+};
+
+/// A change that is being put together. Nothing is written before [`Change::commit`].
+pub struct Change<'a> {
+    /// The store as it will be after the commit.
+    store: Store<'a>,
+    /// `None` means that this is a dry run.
+    lock: Option<Lock>,
+    state_before: State,
+    history: History,
+
+    // What the commit has to do.
+    config: ConfigChanges,
+    agents: AgentChanges,
+    keys: KeyChanges,
+    /// The earlier changes to revert, the latest first.
+    undone: Vec<HistoryEntry>,
+}
+
+/// The agents whose files must be updated.
+#[derive(Default)]
+struct AgentChanges {
+    /// These get the plan of their active profile. One that has no active profile is restored.
+    homes: Vec<AgentHome>,
+    /// These get only a new key hook. Each is the active profile with its old hook.
+    old_hooks: Vec<ActiveProfile>,
+}
+
+impl AgentChanges {
+    fn add_home(&mut self, home: &AgentHome) {
+        if !self.has_home(home) {
+            self.homes.push(home.clone());
+        }
+    }
+
+    fn has_home(&self, home: &AgentHome) -> bool {
+        self.homes.iter().any(|each| each.is_same_as(home))
+    }
+}
+
+impl<'a> Change<'a> {
+    /// Waits until no other command is changing anything, and keeps the others out until the end.
+    pub fn begin(host: &'a Host) -> Result<Self> {
+        let lock = Lock::acquire(host)?;
+        Self::new(Store::read(host)?, Some(lock))
+    }
+
+    /// A change whose commit only reports what it would write.
+    pub fn dry_run(host: &'a Host) -> Result<Self> {
+        Self::new(open_store(host)?, None)
+    }
+
+    fn new(store: Store<'a>, lock: Option<Lock>) -> Result<Self> {
+        Ok(Self {
+            lock,
+            state_before: store.state.clone(),
+            history: History::read(store.host)?,
+            store,
+            config: ConfigChanges::default(),
+            agents: AgentChanges::default(),
+            keys: KeyChanges::default(),
+            undone: Vec::new(),
+        })
+    }
+
+    /// The store with everything that was changed so far.
+    pub fn store(&self) -> &Store<'a> {
+        &self.store
+    }
+
+    /// Makes `profile` the active profile of its agent, and the current profile.
+    pub fn activate(&mut self, profile: &Profile) -> Result<()> {
+        let home = self.locate_home(profile.agent());
+        let key_version = match self.active_in(&home) {
+            Some(active) if active.provider == profile.provider() => active.key_version,
+            _ => 0,
+        };
+        let activated = ActiveProfile {
+            home: home.clone(),
+            provider: profile.provider().into(),
+            program: self.store.host.ccs_program()?,
+            key_version,
+        };
+        self.deactivate(&home);
+        self.store.state.selection.active.insert(0, activated);
+        self.agents.add_home(&home);
+        Ok(())
+    }
+
+    /// The home that the agent would use now. If ccs knows that folder by another path, such as a
+    /// symlink, it keeps that path, because the history finds files by their paths.
+    fn locate_home(&self, agent: &'static Agent) -> AgentHome {
+        let located = AgentHome::locate(agent, self.store.host);
+        for known in self.homes_of(agent) {
+            if known.folder != located.folder && known.is_same_as(&located) {
+                return known;
+            }
+        }
+        located
+    }
+
+    /// Writes the active profile of `home` again, with a key hook that runs this ccs.
+    pub fn rewrite(&mut self, home: &AgentHome) -> Result<()> {
+        let host = self.store.host;
+        let located = AgentHome::locate(home.agent, host);
+        for active in &mut self.store.state.selection.active {
+            if !active.home.is_same_as(home) {
+                continue;
+            }
+            active.program = host.ccs_program()?;
+            // The agent may now prefer another file in the same folder.
+            if located.folder == home.folder {
+                active.home = located.clone();
+            }
+        }
+        self.agents.add_home(home);
+        Ok(())
+    }
+
+    /// Ends the active profile of `home`. The commit then restores its files to what they were
+    /// before ccs, with `PendingWrites::restore_home`.
+    pub fn restore(&mut self, home: &AgentHome) {
+        self.deactivate(home);
+        self.agents.add_home(home);
+    }
+
+    fn deactivate(&mut self, home: &AgentHome) {
+        let all_active = &mut self.store.state.selection.active;
+        all_active.retain(|active| !active.home.is_same_as(home));
+    }
+
+    fn active_in(&self, home: &AgentHome) -> Option<&ActiveProfile> {
+        let mut all_active = self.store.state.selection.active.iter();
+        all_active.find(|active| active.home.is_same_as(home))
+    }
+
+    /// Every home of the agent that has an active profile, or still has something from ccs.
+    pub fn homes_of(&self, agent: &Agent) -> Vec<AgentHome> {
+        let all_active = &self.store.state.selection.active;
+        let active_homes = all_active.iter().map(|active| &active.home);
+        let managed_homes = self.history.managed.files.values().map(|file| &file.home);
+        let mut homes: Vec<AgentHome> = Vec::new();
+        for home in active_homes.chain(managed_homes) {
+            if home.agent == agent && !homes.iter().any(|each| each.is_same_as(home)) {
+                homes.push(home.clone());
+            }
+        }
+        homes
+    }
+
+    /// A pin for a whole provider replaces all the pins of the folder. A pin for one agent replaces
+    /// only that agent's pin, and overrides the others.
+    pub fn pin(&mut self, folder: &Path, pin: Pin) {
+        let all_pins = &mut self.store.state.selection.pins;
+        let pins = all_pins.entry(files::resolve(folder)).or_default();
+        if pin.agent_id.is_some() {
+            pins.retain(|other| other.agent_id != pin.agent_id);
+        } else {
+            pins.clear();
+        }
+        pins.insert(0, pin);
+    }
+
+    /// Removes the pins of exactly this folder. Returns whether it had any.
+    pub fn unpin(&mut self, folder: &Path) -> bool {
+        let all_pins = &mut self.store.state.selection.pins;
+        all_pins.remove(&files::resolve(folder)).is_some()
+    }
+
+    /// Stores a provider's key. The key that it replaces is deleted.
+    pub fn store_key(&mut self, provider: &str, key: Secret, backend: KeyBackend) {
+        self.keys.store(&mut self.store, provider, key, backend);
+    }
+
+    /// Deletes a provider's stored key, if it has one.
+    pub fn delete_key(&mut self, provider: &str) {
+        self.keys.delete(&mut self.store, provider);
+    }
+
+    /// Changes the text of the provider's key hooks, which makes running agents ask for the key
+    /// again. Nothing else in the agents' files changes.
+    pub fn bump_key_version(&mut self, provider: &str) {
+        for active in &mut self.store.state.selection.active {
+            if active.provider == provider {
+                self.agents.old_hooks.push(active.clone());
+                active.key_version += 1;
+            }
+        }
+    }
+}

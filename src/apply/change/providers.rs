@@ -1,0 +1,176 @@
+//! Changes to the providers in `config.toml`. The agents that use them are updated too.
+
+use std::{collections::HashMap, mem};
+
+use anyhow::{Result, ensure};
+use serde_json::Value;
+
+use super::Change;
+use crate::{
+    agents::{Agent, OFFICIAL},
+    apply::{
+        file_edit::{FileEdit, ParsedFile},
+        lock::Lock,
+    },
+    edit::{
+        Format,
+        diff::{self, Delta},
+        tree,
+    },
+    keys::KeyRef,
+    profile::Provider,
+    store::{ActiveProfile, Config, State, Store, provider_to_table},
+    sys::{Host, files},
+};
+
+/// What a change does to `config.toml`, and what `undo` must know about that.
+#[derive(Default)]
+pub(super) struct ConfigChanges {
+    pub edit: Option<FileEdit>,
+    /// The old file did not load, so `undo` must not bring it back.
+    pub replaces_broken_file: bool,
+    /// The old and the new name of a provider.
+    pub renamed: Option<(String, String)>,
+    /// The providers that move to another origin, each with its stored key.
+    pub moved_keys: Vec<(String, KeyRef)>,
+}
+
+impl<'a> Change<'a> {
+    /// Begins a change that replaces all of `config.toml` with `text`.
+    /// The file does not have to load, but it must still have the text `old`.
+    pub fn replace_config(host: &'a Host, old: Option<String>, text: &str) -> Result<Self> {
+        let lock = Lock::acquire(host)?;
+        let path = host.config_file();
+        ensure!(
+            files::read(&path)? == old,
+            "{} changed while you were editing it.",
+            path.display()
+        );
+        let old_config = Config::parse(old.as_deref().unwrap_or_default());
+        let config_changes = ConfigChanges {
+            replaces_broken_file: old_config.is_err(),
+            ..ConfigChanges::default()
+        };
+        let store = Store {
+            host,
+            config: old_config.unwrap_or_default(),
+            state: State::read(host)?,
+        };
+        let mut change = Self {
+            config: config_changes,
+            ..Self::new(store, Some(lock))?
+        };
+        change.set_config_edit(FileEdit::replace_text(Format::Toml, old.as_deref(), text)?)?;
+        Ok(change)
+    }
+
+    /// Adds or changes providers. Only the fields that differ are written.
+    pub fn put_providers(&mut self, providers: &[Provider]) -> Result<()> {
+        let existing = self.store.config.providers.iter();
+        let by_name: HashMap<&str, &Provider> =
+            existing.map(|each| (each.name.as_str(), each)).collect();
+        let mut old_tables = Vec::new();
+        for provider in providers {
+            old_tables.push(match by_name.get(provider.name.as_str()) {
+                Some(old) => provider_to_table(old),
+                None => Value::Null,
+            });
+        }
+        self.edit_providers(|tables| {
+            for (provider, old_table) in providers.iter().zip(&old_tables) {
+                let new_table = provider_to_table(provider);
+                diff::apply_changes(old_table, &new_table, &mut tables[&provider.name]);
+            }
+        })
+    }
+
+    /// Removes one profile, or with no `agent` the whole provider and its stored key.
+    /// The agents that use it are restored. Pins stay, so that they stop the agents there.
+    pub fn remove(&mut self, provider: &str, agent: Option<&Agent>) -> Result<()> {
+        let path = match agent {
+            Some(agent) => vec![provider, agent.id],
+            None => vec![provider],
+        };
+        self.edit_providers(|tables| tree::put(tables, &path, None))?;
+        if agent.is_none() {
+            self.delete_key(provider);
+        }
+        Ok(())
+    }
+
+    /// Renames a provider, also in its active profiles and pins. It keeps its key.
+    pub fn rename(&mut self, from: &str, to: &str) -> Result<()> {
+        self.store.state.rename_provider(from, to);
+        self.config.renamed = Some((from.into(), to.into()));
+        self.edit_providers(|tables| {
+            let table = tables[from].take();
+            tree::put(tables, &[from], None);
+            tables[to] = table;
+        })
+    }
+
+    /// `edit_tables` gets the mapping from each provider's name to its table.
+    fn edit_providers(&mut self, edit_tables: impl FnOnce(&mut Value)) -> Result<()> {
+        let text = match &self.config.edit {
+            Some(earlier) => Some(earlier.new.text.clone()),
+            None => files::read(&self.store.host.config_file())?,
+        };
+        let file = ParsedFile::parse(Format::Toml, text.as_deref())?;
+        let values = Config::with_providers_changed(file.values(), |tables| {
+            edit_tables(tables);
+            Ok(())
+        })?;
+        let mut edit = file.edit_to(&values)?;
+        drop(values);
+        if let Some(earlier) = self.config.edit.take() {
+            edit = earlier.then(edit)?;
+        }
+        self.set_config_edit(edit)
+    }
+
+    /// Loads the edited config into the store, and works out what follows from it.
+    fn set_config_edit(&mut self, edit: FileEdit) -> Result<()> {
+        let new_config = Config::parse(&edit.new.text)?;
+        let old_config = mem::replace(&mut self.store.config, new_config);
+        self.record_moved_keys(&old_config, &edit.delta);
+        for active in self.store.state.selection.active.clone() {
+            self.update_active_profile(&active, &old_config);
+        }
+        self.config.edit = Some(edit);
+        Ok(())
+    }
+
+    fn record_moved_keys(&mut self, old_config: &Config, delta: &Delta) {
+        for (name, _) in tree::fields(&delta.before["providers"]) {
+            let is_removed = delta.after["providers"].get(name).is_none();
+            if is_removed {
+                continue;
+            }
+            let old_origins = old_config.find(name).map(Provider::origins);
+            let new_origins = self.store.config.find(name).map(Provider::origins);
+            if old_origins != new_origins
+                && let Some(key_ref) = self.store.state.keys.get(name)
+            {
+                self.config.moved_keys.push((name.clone(), key_ref.clone()));
+            }
+        }
+    }
+
+    /// Updates an agent whose active profile changed, and restores one whose profile is gone.
+    fn update_active_profile(&mut self, active: &ActiveProfile, old_config: &Config) {
+        let ActiveProfile { home, provider, .. } = active;
+        if provider == OFFICIAL {
+            return;
+        }
+        let new_provider = self.store.config.find(provider);
+        let Some(new_provider) = new_provider.filter(|new| new.has_profile(home.agent.id)) else {
+            log::debug!("restoring {}, whose profile is gone", home.agent.id);
+            self.restore(home);
+            return;
+        };
+        let settings_of = |provider: &Provider| provider.effective_settings(home.agent.id);
+        if old_config.find(provider).map(settings_of) != Some(settings_of(new_provider)) {
+            self.agents.add_home(home);
+        }
+    }
+}

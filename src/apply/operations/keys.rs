@@ -1,0 +1,81 @@
+//! Storing, replacing and moving a provider's key.
+
+use anyhow::{Result, ensure};
+
+use super::{NewKey, Risk};
+use crate::{
+    apply::{Applied, Change},
+    guard::{KeyGuard, KeyRequest},
+    keys::{KeyBackend, Secret},
+    profile::KeySource,
+    store::Store,
+    sys::Host,
+};
+
+/// Gives a new provider its key.
+///
+/// An earlier provider with the same name may have been deleted from `config.toml` by hand. The
+/// key that it left belongs to another gateway, so the new provider must not get it.
+pub fn set_new_key(change: &mut Change, provider: &str, key: Option<NewKey>) {
+    match key {
+        Some((key, backend)) => change.store_key(provider, key, backend),
+        None => change.delete_key(provider),
+    }
+}
+
+pub fn risks_of_new_key(store: &Store, provider: &str) -> Vec<Risk> {
+    if store.state.keys.contains_key(provider) {
+        vec![Risk::ReplacesKey(provider.into())]
+    } else {
+        Vec::new()
+    }
+}
+
+/// Stores a new key, and clears `key_env`, `key_command` or `no_key`.
+pub fn replace_key<'a>(
+    host: &'a Host,
+    name: &str,
+    key: Secret,
+    backend: KeyBackend,
+) -> Result<Applied<'a>> {
+    let mut change = Change::begin(host)?;
+    let mut provider = change.store().config.get(name)?.clone();
+    change.store_key(name, key, backend);
+    let mut applied = match provider.key_source().field() {
+        // Only the key changes, and a key cannot be undone, so the change gets no label.
+        None => change.commit(None)?,
+        Some(field) => {
+            provider.settings.set(field.name(), "")?;
+            change.put_providers(&[provider])?;
+            let mut applied = change.commit(Some(&format!("key set {name}")))?;
+            applied.notes.push(format!("`{field}` is no longer set."));
+            applied
+        }
+    };
+    // This is a separate change, so that a broken agent config cannot keep a leaked key in use.
+    match tell_running_agents(host, name) {
+        Ok(notes) => applied.notes.extend(notes),
+        Err(error) => {
+            let note = format!("Agents that are running may keep the old key: {error:#}");
+            applied.notes.push(note);
+        }
+    }
+    Ok(applied)
+}
+
+fn tell_running_agents(host: &Host, provider: &str) -> Result<Vec<String>> {
+    let mut change = Change::begin(host)?;
+    change.bump_key_version(provider);
+    Ok(change.commit(None)?.notes)
+}
+
+/// Moves the key to `backend`, from wherever it comes now.
+pub fn move_key<'a>(store: &Store<'a>, provider: &str, backend: KeyBackend) -> Result<Applied<'a>> {
+    ensure!(
+        store.config.get(provider)?.key_source() != KeySource::NoKey,
+        "{provider} has `no_key` set, so there is no key to move. \
+         Run `ccs key set {provider}` to give it one."
+    );
+    let key = KeyGuard::new(store).release(KeyRequest::User { provider })?;
+    replace_key(store.host, provider, key, backend)
+}

@@ -1,0 +1,29 @@
+//! What each command that changes something does, without the printing and the questions.
+//!
+//! Each function builds one [`Change`](super::Change), commits it, and returns what was applied.
+//! A change holds the lock that other commands wait for, so nothing here asks the user. Instead, a
+//! `risks_of_…` function says in advance what the user should confirm.
+
+mod edit;
+mod keys;
+mod new_provider;
+mod off;
+mod pins;
+mod providers;
+mod risk;
+mod set;
+mod switch;
+mod undo;
+
+pub use self::{
+    edit::{replace_config, risks_of_edit},
+    keys::{move_key, replace_key, risks_of_new_key, set_new_key},
+    new_provider::{NewProvider, build_provider},
+    off::{TurnedOff, turn_off},
+    pins::{pin, unpin},
+    providers::{NewKey, Removed, add, check_new_name, copy, remove, rename, risks_of_removal},
+    risk::Risk,
+    set::{FieldChanges, risks_of_new_origins, set_fields},
+    switch::{Switched, switch},
+    undo::{next_undo, risks_of_undo, undo},
+};

@@ -1,0 +1,118 @@
+//! Adding, copying, renaming and removing providers.
+
+use anyhow::{Result, ensure};
+
+use super::{Risk, set_new_key};
+use crate::{
+    agents::Agent,
+    apply::{Applied, Change},
+    guard::{KeyGuard, KeyRequest},
+    keys::{KeyBackend, Secret},
+    profile::{KeySource, Provider},
+    store::{Pin, Store, check_name},
+    sys::Host,
+};
+
+/// A key, and where to store it.
+pub type NewKey = (Secret, KeyBackend);
+
+pub struct Removed<'a> {
+    pub applied: Applied<'a>,
+    /// The agents that were using what was removed. Their configs are restored.
+    pub restored: Vec<&'static Agent>,
+}
+
+/// Checks that a new provider can have this name.
+pub fn check_new_name(store: &Store, name: &str) -> Result<()> {
+    check_name(name)?;
+    ensure!(
+        store.config.find(name).is_none(),
+        "{name} already exists. Choose another name, or change it with `ccs set {name}`."
+    );
+    Ok(())
+}
+
+pub fn add<'a>(host: &'a Host, provider: &Provider, key: Option<NewKey>) -> Result<Applied<'a>> {
+    let mut change = Change::begin(host)?;
+    check_new_name(change.store(), &provider.name)?;
+    change.put_providers(std::slice::from_ref(provider))?;
+    set_new_key(&mut change, &provider.name, key);
+    change.commit(Some(&format!("add {}", provider.name)))
+}
+
+/// The copy gets its own entry in the key store, so that either provider can be removed.
+pub fn copy<'a>(store: &Store<'a>, from: &str, to: &str) -> Result<Applied<'a>> {
+    let mut provider = store.config.get(from)?.clone();
+    check_new_name(store, to)?;
+    provider.name = to.into();
+    let mut key = None;
+    if provider.key_source() == KeySource::Stored
+        && let Some(key_ref) = store.state.keys.get(from)
+    {
+        let secret = KeyGuard::new(store).release(KeyRequest::User { provider: from })?;
+        key = Some((secret, key_ref.backend));
+    }
+    add(store.host, &provider, key)
+}
+
+pub fn rename<'a>(host: &'a Host, from: &str, to: &str) -> Result<Applied<'a>> {
+    let mut change = Change::begin(host)?;
+    change.store().config.get(from)?;
+    check_new_name(change.store(), to)?;
+    // An earlier provider with the new name may have left its key behind.
+    change.delete_key(to);
+    change.rename(from, to)?;
+    change.commit(Some(&format!("rename {from} {to}")))
+}
+
+pub fn risks_of_removal(store: &Store, provider: &str, agent: Option<&Agent>) -> Vec<Risk> {
+    if agent.is_none() && store.state.keys.contains_key(provider) {
+        vec![Risk::DeletesKeys(vec![provider.into()])]
+    } else {
+        Vec::new()
+    }
+}
+
+/// Removes the profile of `agent`, or with no agent the whole provider and its key.
+pub fn remove<'a>(
+    host: &'a Host,
+    provider: &str,
+    agent: Option<&'static Agent>,
+) -> Result<Removed<'a>> {
+    let name = Pin::new(provider, agent).to_string();
+    let mut change = Change::begin(host)?;
+    let found = change.store().config.get(provider)?;
+    ensure!(
+        agent.is_none_or(|agent| found.has_profile(agent.id)),
+        "There is no profile {name}. Run `ccs list` to see the profiles."
+    );
+    let mut restored = Vec::new();
+    for active in &change.store().state.selection.active {
+        if active.provider == provider && agent.is_none_or(|agent| agent == active.home.agent) {
+            restored.push(active.home.agent);
+        }
+    }
+    change.remove(provider, agent)?;
+    let mut applied = change.commit(Some(&format!("remove {name}")))?;
+    if agent.is_none() {
+        applied
+            .notes
+            .extend(notes_on_pins(&applied.store, provider));
+    }
+    Ok(Removed { applied, restored })
+}
+
+/// A pin stays when its provider goes, so that the folder's prompts do not go somewhere else.
+fn notes_on_pins(store: &Store, provider: &str) -> Vec<String> {
+    let mut notes = Vec::new();
+    for (folder, pins) in &store.state.selection.pins {
+        if pins.iter().any(|pin| pin.provider == provider) {
+            notes.push(format!(
+                "{} is still pinned to {provider}, so agents will not start there. \
+                 Run `ccs unpin` in that folder to remove the pin.",
+                store.host.show(folder)
+            ));
+        }
+    }
+    notes
+}

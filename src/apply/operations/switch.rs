@@ -1,0 +1,184 @@
+//! `ccs use`: writing profiles into their agents' configs.
+
+use anyhow::{Result, anyhow};
+
+use crate::{
+    agents::{AgentContext, GatewayProfile, OFFICIAL, Profile},
+    apply::{AgentBlocked, Applied, Change},
+    guard,
+    profile::{Field, MIN_SAFE_TIMEOUT},
+    store::{EffectiveProfile, Store},
+    sys::{Host, shell::quote_arg, text},
+};
+
+/// The result of a switch.
+pub struct Switched<'a> {
+    pub applied: Applied<'a>,
+    pub profiles: Vec<Profile>,
+}
+
+/// Makes the profiles that `names` stand for active. Either all agents are switched or none is.
+/// Each name is a provider or a profile.
+pub fn switch<'a>(host: &'a Host, names: &[String], is_dry_run: bool) -> Result<Switched<'a>> {
+    let mut change = if is_dry_run {
+        Change::dry_run(host)?
+    } else {
+        Change::begin(host)?
+    };
+    let profiles = change.store().profiles_to_switch_to(names)?;
+    for profile in profiles.iter().filter_map(Profile::as_gateway) {
+        add_profile_if_missing(&mut change, profile)?;
+    }
+    // They are activated in reverse, so that `ccs current` shows the first of them.
+    for profile in profiles.iter().rev() {
+        change.activate(profile)?;
+    }
+    let label = format!("use {}", names.join(" "));
+    let mut applied = change
+        .commit(Some(&label))
+        .map_err(|error| suggest_other_agents(error, &profiles))?;
+
+    for profile in &profiles {
+        applied
+            .notes
+            .extend(notes_on_profile(&applied.store, profile));
+    }
+    if names.iter().any(|name| name == OFFICIAL) {
+        applied
+            .notes
+            .extend(notes_on_agents_without_login(&applied.store));
+    }
+    applied.notes.dedup();
+    Ok(Switched { applied, profiles })
+}
+
+/// `ccs use work/codex` works even if `work` has no profile for Codex yet.
+fn add_profile_if_missing(change: &mut Change, profile: &GatewayProfile) -> Result<()> {
+    let provider = change.store().config.get(&profile.provider)?;
+    if provider.has_profile(profile.agent.id) {
+        return Ok(());
+    }
+    let mut provider = provider.clone();
+    provider.add_profile(profile.agent.id);
+    change.put_providers(&[provider])
+}
+
+/// If one agent's files are the problem, tells the user how to switch the others.
+fn suggest_other_agents(error: anyhow::Error, profiles: &[Profile]) -> anyhow::Error {
+    let Some(blocked) = error.downcast_ref::<AgentBlocked>() else {
+        return error;
+    };
+    let others: Vec<String> = profiles
+        .iter()
+        .filter(|profile| profile.agent() != blocked.agent)
+        .map(|profile| quote_arg(&profile.to_string()))
+        .collect();
+    if others.is_empty() {
+        return error;
+    }
+    anyhow!(
+        "{}. To switch only the other agents, run `ccs use {}`.",
+        format!("{error:#}").trim_end_matches('.'),
+        others.join(" ")
+    )
+}
+
+/// What the user should know about a profile that has just become active.
+fn notes_on_profile(store: &Store, profile: &Profile) -> Vec<String> {
+    let provider = profile.provider();
+    let mut notes = Vec::new();
+    if let Some(gateway) = profile.as_gateway() {
+        notes.extend(notes_on_settings(gateway, |_| true));
+        notes.extend(note_on_protocol(gateway));
+    }
+    if store.lacks_stored_key(provider) {
+        notes.push(format!(
+            "{provider} has no key on this machine. Run `ccs key set {provider}`."
+        ));
+    }
+    if let Err(problem) = check_applies_here(store, profile) {
+        notes.push(format!("{problem:#}"));
+    }
+    notes
+}
+
+/// Notes on the settings that will be skipped or are unwise, for the fields that `is_wanted` picks.
+pub(super) fn notes_on_settings(
+    profile: &GatewayProfile,
+    is_wanted: impl Fn(Field) -> bool,
+) -> Vec<String> {
+    let mut notes = Vec::new();
+    let skipped: Vec<String> = profile
+        .skipped_settings()
+        .iter()
+        .filter(|setting| is_wanted(setting.field))
+        .map(|setting| format!("`{}`", setting.name()))
+        .collect();
+    if !skipped.is_empty() {
+        let title = profile.agent.title;
+        let fields = text::list(skipped);
+        notes.push(format!(
+            "{title} has no setting for {fields}, so ccs skipped that."
+        ));
+    }
+    if is_wanted(Field::Timeout)
+        && let Some(seconds) = profile.settings.timeout
+        && seconds < MIN_SAFE_TIMEOUT
+    {
+        notes.push(format!(
+            "A timeout of {seconds} s will also stop requests that are working. \
+             Use {MIN_SAFE_TIMEOUT} s or more."
+        ));
+    }
+    notes
+}
+
+/// An agent that cannot speak the provider's protocol tries another, which the gateway may lack.
+fn note_on_protocol(profile: &GatewayProfile) -> Option<String> {
+    let chosen = profile.settings.protocol?;
+    let used = profile.protocol();
+    if used == chosen || profile.settings.urls.contains_key(&used) {
+        return None;
+    }
+    Some(format!(
+        "{} cannot speak {chosen}, so it will use {used}. \
+         Run `ccs verify {profile}` to check that the gateway has that protocol.",
+        profile.agent.title
+    ))
+}
+
+/// Fails if the agent, started in this terminal and folder, would not work with the profile.
+fn check_applies_here(store: &Store, profile: &Profile) -> Result<()> {
+    let agent = profile.agent();
+    if let Some(EffectiveProfile {
+        profile: other,
+        scope,
+    }) = store.effective(agent)?
+        && other.provider() != profile.provider()
+    {
+        let provider = other.provider();
+        let how_to_end = scope.how_to_end();
+        return Err(anyhow!(
+            "Here, {} still uses {provider} because of {scope}. {how_to_end}",
+            agent.title
+        ));
+    }
+    let (Some(gateway), Some(active)) = (profile.as_gateway(), store.active(agent)) else {
+        return Ok(());
+    };
+    let context = AgentContext::new(store.host, &active.home, gateway, &active.hook_options())?;
+    let config = context.plan()?.values_for(&active.home.file)?;
+    guard::check_no_redirect(&context, &config, guard::ProfileSource::MainConfig)
+        .map_err(|error| error.context(format!("{} will not work in this folder", agent.title)))
+}
+
+/// `ccs use official` leaves the agents that have no login where they are.
+fn notes_on_agents_without_login(store: &Store) -> Vec<String> {
+    let mut notes = Vec::new();
+    for active in &store.state.selection.active {
+        if let Err(error) = active.home.agent.require_official_login() {
+            notes.push(error.to_string());
+        }
+    }
+    notes
+}

@@ -1,0 +1,49 @@
+//! `ccs undo`: reverting the last change.
+
+use std::collections::HashSet;
+
+use anyhow::{Context, Result, ensure};
+
+use super::Risk;
+use crate::{
+    apply::{Applied, Change, UndoSummary},
+    sys::Host,
+};
+
+/// What `undo` would revert now.
+pub fn next_undo(host: &Host) -> Result<UndoSummary> {
+    Change::dry_run(host)?
+        .undo()?
+        .context("There is nothing to undo.")
+}
+
+pub fn risks_of_undo(summary: &UndoSummary) -> Vec<Risk> {
+    let mut risks = Vec::new();
+    if !summary.deleted_keys.is_empty() {
+        risks.push(Risk::DeletesKeys(summary.deleted_keys.clone()));
+    }
+    if !summary.redirected_keys.is_empty() {
+        risks.push(Risk::NewKeysToOldOrigins(summary.redirected_keys.clone()));
+    }
+    risks
+}
+
+/// Reverts the last change, if it is still the one that the user `agreed` to.
+pub fn undo<'a>(host: &'a Host, agreed: &UndoSummary) -> Result<Applied<'a>> {
+    let mut change = Change::begin(host)?;
+    let providers = &change.store().config.providers;
+    let names_before: HashSet<String> = providers.iter().map(|each| each.name.clone()).collect();
+    ensure!(
+        change.undo()?.as_ref() == Some(agreed),
+        "Another change was made in the meantime. Run `ccs undo` again."
+    );
+    let mut applied = change.commit(None)?;
+    for provider in &applied.store.config.providers {
+        let name = &provider.name;
+        if !names_before.contains(name) && applied.store.lacks_stored_key(name) {
+            let note = format!("{name} is back, but its key is not. Run `ccs key set {name}`.");
+            applied.notes.push(note);
+        }
+    }
+    Ok(applied)
+}

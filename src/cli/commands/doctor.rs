@@ -1,0 +1,104 @@
+//! `ccs doctor`
+
+use anyhow::Result;
+use console::style;
+use serde_json::{Value, json};
+
+use crate::{
+    agents::Diagnostic,
+    apply::{self, Change},
+    cli::{
+        args::{DoctorArgs, Options},
+        diff,
+        error::CheckFailed,
+        output::{self, INDENT},
+        prompt, report,
+    },
+    doctor::{self, Examination},
+    sys::{
+        Host,
+        text::{self, printable},
+    },
+};
+
+pub fn run(host: &Host, options: Options, args: DoctorArgs) -> Result<()> {
+    if args.fix {
+        fix(host, options)?;
+    }
+    let exam = doctor::examine(&apply::open_store(host)?)?;
+    if options.json {
+        output::print_json(&to_json(&exam))?;
+    } else {
+        output::print(render(host, &exam))?;
+    }
+    if exam.problem_count() > 0 {
+        return Err(CheckFailed.into());
+    }
+    Ok(())
+}
+
+fn fix(host: &Host, options: Options) -> Result<()> {
+    let homes = doctor::examine(&apply::open_store(host)?)?.homes_to_rewrite;
+
+    // The question is asked about a dry run, so that other commands do not wait for the lock.
+    let mut dry_run = Change::dry_run(host)?;
+    doctor::stage_fixes(&mut dry_run, &homes)?;
+    let preview = dry_run.commit(None)?;
+    if preview.files.is_empty() {
+        output::notes(preview.notes);
+        output::message("There is nothing that --fix can fix.");
+        return Ok(());
+    }
+    output::eprint_raw(&diff::render(host, &preview.files));
+    prompt::confirm(options, "`ccs undo` reverts these changes.", "Apply them?")?;
+
+    let mut change = Change::begin(host)?;
+    doctor::stage_fixes(&mut change, &homes)?;
+    let applied = change.commit(Some("doctor --fix"))?;
+    // With --json, standard output has only the diagnostics.
+    report::applied(Options::default(), &applied, "The fixes were applied.")
+}
+
+fn to_json(exam: &Examination) -> Value {
+    let findings: Value = exam.diagnostics.iter().map(diagnostic_to_json).collect();
+    let logs: Value = exam
+        .log_folders
+        .iter()
+        .map(|(agent, folder)| (agent.id, folder.to_string_lossy()))
+        .collect();
+    json!({ "findings": findings, "logs": logs })
+}
+
+fn diagnostic_to_json(diagnostic: &Diagnostic) -> Value {
+    json!({
+        "kind": diagnostic.kind,
+        "place": diagnostic.place,
+        "problem": diagnostic.problem,
+        "fix": diagnostic.fix,
+        "is_problem": doctor::is_problem(diagnostic),
+    })
+}
+
+fn render(host: &Host, exam: &Examination) -> String {
+    let mut text: String = exam.diagnostics.iter().map(render_diagnostic).collect();
+    match exam.problem_count() {
+        0 => text += "No problems found.\n",
+        count => text += &format!("{} found.\n", text::count(count, "problem")),
+    }
+    for (agent, folder) in &exam.log_folders {
+        text += &format!("{} logs: {}\n", agent.title, host.show(folder));
+    }
+    text
+}
+
+fn render_diagnostic(diagnostic: &Diagnostic) -> String {
+    let kind = if doctor::is_problem(diagnostic) {
+        style(diagnostic.kind).red()
+    } else {
+        style(diagnostic.kind).yellow()
+    };
+    let place = style(printable(&diagnostic.place)).bold();
+    let problem = output::paragraph(INDENT, &diagnostic.problem);
+    let fix = output::paragraph(INDENT, &format!("fix: {}", diagnostic.fix));
+    format!("{kind}: {place}\n{problem}{fix}")
+}

@@ -1,0 +1,34 @@
+//! `ccs hook`: the key hook, which an agent runs to get its key.
+
+use anyhow::{Result, bail};
+
+use crate::{
+    agents::HookOptions,
+    apply,
+    cli::{args::HookArgs, output},
+    guard::{HookCall, KeyGuard, KeyRequest},
+    store::Name,
+    sys::Host,
+};
+
+pub fn run(host: &Host, args: HookArgs) -> Result<()> {
+    let Name::Profile(provider, agent) = Name::parse(&args.profile)? else {
+        bail!("The key hook needs a profile, as in `work/codex`.");
+    };
+    let mut host = host.clone();
+    host.config_dir = args.config_dir;
+    host.data_dir = args.data_dir;
+    let store = apply::open_store(&host)?;
+    let call = HookCall {
+        provider,
+        agent,
+        origin: &args.origin,
+        hook: HookOptions {
+            program: host.ccs_program()?,
+            key_version: args.key_version,
+            for_run: args.run,
+        },
+    };
+    let key = KeyGuard::new(&store).release(KeyRequest::Hook(&call))?;
+    output::print(agent.guard.format_key(&key) + "\n")
+}

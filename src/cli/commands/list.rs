@@ -1,0 +1,106 @@
+//! `ccs list`
+
+use anyhow::Result;
+use console::Style;
+use serde::Serialize;
+
+use crate::{
+    agents::{self, Agent, OFFICIAL},
+    apply,
+    cli::{args::Options, output, table::Table},
+    profile::Provider,
+    store::Store,
+    sys::Host,
+};
+
+#[derive(Serialize)]
+struct ProfileRow<'a> {
+    profile: String,
+    provider: &'a str,
+    agent: &'static str,
+    active: bool,
+    base_url: Option<&'a str>,
+    model: Option<&'a str>,
+}
+
+pub fn run(host: &Host, options: Options) -> Result<()> {
+    let store = apply::open_store(host)?;
+    let rows = rows(&store);
+    if options.json {
+        return output::print_json(&rows);
+    }
+    if rows.is_empty() {
+        output::message(
+            "There are no profiles yet. Run `ccs add` to add one, or `ccs import` to find yours.",
+        );
+        return Ok(());
+    }
+    let mut table = Table::new(["", "PROFILE", "BASE URL", "MODEL"], &[2, 3]);
+    for row in rows {
+        let (mark, style) = if row.active {
+            ("*", Style::new().green())
+        } else {
+            ("", Style::new())
+        };
+        let cells = [
+            mark.into(),
+            row.profile,
+            row.base_url.unwrap_or("its own login").into(),
+            row.model.unwrap_or_default().into(),
+        ];
+        table.add_row(cells, style);
+    }
+    output::print(table.render())
+}
+
+/// Every profile, and then each agent that is on its own login.
+fn rows<'a>(store: &'a Store) -> Vec<ProfileRow<'a>> {
+    let active_providers: Vec<(&Agent, Option<&str>)> = agents::all()
+        .map(|agent| {
+            (
+                agent,
+                store.active(agent).map(|active| active.provider.as_str()),
+            )
+        })
+        .collect();
+    let mut rows = Vec::new();
+    for provider in &store.config.providers {
+        for &(agent, active) in &active_providers {
+            if provider.has_profile(agent.id) {
+                rows.push(gateway_row(provider, agent, active == Some(&provider.name)));
+            }
+        }
+    }
+    for (agent, active) in active_providers {
+        if active == Some(OFFICIAL) {
+            rows.push(official_row(agent));
+        }
+    }
+    rows
+}
+
+/// The row borrows from the provider, since merging each profile's settings would be much slower.
+fn gateway_row<'a>(provider: &'a Provider, agent: &Agent, active: bool) -> ProfileRow<'a> {
+    let own = provider.own_settings(agent.id);
+    let own_url = own.and_then(|own| own.all_urls().next());
+    let own_model = own.and_then(|own| own.model.as_deref());
+    ProfileRow {
+        profile: [&provider.name, "/", agent.id].concat(),
+        provider: &provider.name,
+        agent: agent.id,
+        active,
+        base_url: own_url.or(provider.settings.all_urls().next()),
+        model: own_model.or(provider.settings.model.as_deref()),
+    }
+}
+
+fn official_row(agent: &Agent) -> ProfileRow<'static> {
+    ProfileRow {
+        profile: format!("{OFFICIAL}/{}", agent.id),
+        provider: OFFICIAL,
+        agent: agent.id,
+        active: true,
+        base_url: None,
+        model: None,
+    }
+}

@@ -1,0 +1,76 @@
+//! One file for each verb.
+
+mod add;
+mod completions;
+mod copy;
+mod current;
+mod demo;
+mod doctor;
+pub(super) mod drill;
+mod edit;
+mod env;
+mod exec;
+mod export;
+mod hook;
+mod import;
+mod init;
+mod key;
+mod launch;
+mod list;
+mod models;
+mod off;
+mod pin;
+mod presets;
+mod remove;
+mod rename;
+mod run;
+mod set;
+mod show;
+mod status;
+mod undo;
+mod unpin;
+mod use_profile;
+mod verify;
+
+use anyhow::Result;
+
+use super::args::{Options, Verb};
+use crate::sys::Host;
+
+pub fn run(host: &Host, options: Options, verb: Option<Verb>) -> Result<()> {
+    let Some(verb) = verb else {
+        return status::run(host, options);
+    };
+    match verb {
+        Verb::Add(args) => add::run(host, options, args),
+        Verb::List => list::run(host, options),
+        Verb::Show(args) => show::run(host, options, args),
+        Verb::Use(args) => use_profile::run(host, options, args),
+        Verb::Current(args) => current::run(host, options, args),
+        Verb::Env(args) => env::run(host, options, args),
+        Verb::Verify(args) => verify::run(host, options, args),
+        Verb::Set(args) => set::run(host, options, args),
+        Verb::Edit => edit::run(host, options),
+        Verb::Copy(args) => copy::run(host, options, args),
+        Verb::Rename(args) => rename::run(host, options, args),
+        Verb::Remove(args) => remove::run(host, options, args),
+        Verb::Key(args) => key::run(host, options, args),
+        Verb::Off(args) => off::run(host, options, args),
+        Verb::Undo => undo::run(host, options),
+        Verb::Doctor(args) => doctor::run(host, options, args),
+        Verb::Models(args) => models::run(host, options, args),
+        Verb::Run(args) => run::run(host, args),
+        Verb::Exec(args) => exec::run(host, args),
+        Verb::Pin(args) => pin::run(host, options, args),
+        Verb::Unpin(args) => unpin::run(host, options, args),
+        Verb::Init(args) => init::run(host, args),
+        Verb::Completions(args) => completions::run(host, args),
+        Verb::Import(args) => import::run(host, options, args),
+        Verb::Export(args) => export::run(host, options, args),
+        Verb::Presets => presets::run(options),
+        Verb::Drill(args) => drill::run(host, options, args),
+        Verb::Demo => demo::run(host),
+        Verb::Hook(args) => hook::run(host, args),
+        Verb::Launch(args) => launch::run(host, args),
+    }
+}

@@ -1,0 +1,159 @@
+//! `ccs verify`
+
+use std::time::Duration;
+
+use anyhow::{Result, ensure};
+use console::Style;
+
+use crate::{
+    apply,
+    cli::{
+        args::{Options, VerifyArgs},
+        error::CheckFailed,
+        names,
+        output::{self, INDENT},
+        report,
+        table::Table,
+    },
+    launch::integration,
+    store::{Scope, Store},
+    sys::{Host, text},
+    verify::{
+        self, Destination, GatewayGroups, ProfileSet, Verdict, VerifyOptions, VerifyReport,
+        VerifyStep,
+    },
+    wire::TEST_PROMPT,
+};
+
+const HEADINGS: [&str; 5] = ["PROFILE", "URL", "MODEL", "LATENCY", "VERDICT"];
+/// The URL and the model may be shortened to fit the terminal.
+const FLEXIBLE_COLUMNS: &[usize] = &[1, 2];
+
+pub fn run(host: &Host, options: Options, args: VerifyArgs) -> Result<()> {
+    let store = apply::open_store(host)?;
+    let profiles = if args.all {
+        ProfileSet::All
+    } else if args.names.is_empty() {
+        ProfileSet::Effective
+    } else {
+        ProfileSet::Named(names::all_profiles(&store, &args.names)?)
+    };
+    let verify_options = VerifyOptions {
+        profiles,
+        timeout: Duration::from_secs(args.timeout.into()),
+        live: args.live,
+        same_gateway: args.same_gateway,
+    };
+    let result = verify_with_spinner(&store, &verify_options)?;
+
+    print_result(&result, options)?;
+    for agent in result.gateway_agents() {
+        output::notes(integration::note_for_agent(host, agent));
+    }
+    report::stale_exports(&store);
+    ensure!(
+        result.gateways.is_shared() || !args.same_gateway,
+        "The agents do not share one base URL, but --same-gateway requires that."
+    );
+    ensure!(result.is_all_ok(), CheckFailed);
+    Ok(())
+}
+
+fn verify_with_spinner(store: &Store, options: &VerifyOptions) -> Result<VerifyReport> {
+    let spinner = output::spinner("Verifying");
+    verify::run(store, options, |step| {
+        spinner.set_message(describe_step(step))
+    })
+}
+
+fn describe_step(step: VerifyStep) -> String {
+    match step {
+        VerifyStep::SendingPrompts { profile_count } => {
+            let profiles = text::count(profile_count, "profile");
+            format!("Sending \"{TEST_PROMPT}\" to {profiles}")
+        }
+        VerifyStep::StartingAgent(profile) => {
+            format!("Starting {} with {profile}", profile.agent().title)
+        }
+    }
+}
+
+fn print_result(result: &VerifyReport, options: Options) -> Result<()> {
+    let summary = gateway_summary(&result.gateways);
+    if options.json {
+        output::print_json(&result.verdicts)?;
+        if let Some(summary) = summary {
+            output::message(summary);
+        }
+        return Ok(());
+    }
+    let mut text = render_table(&result.verdicts);
+    if let Some(summary) = summary {
+        text.push_str(&output::paragraph("", &summary));
+    }
+    output::print(text)
+}
+
+/// Says whether the agents share a gateway. With only one agent, there is nothing to say.
+fn gateway_summary(gateways: &GatewayGroups) -> Option<String> {
+    let groups = &gateways.agents_by_destination;
+    if gateways.is_shared() {
+        return match groups.first_key_value()? {
+            (Destination::Gateway(url), agents) if agents.len() > 1 => Some(format!(
+                "All {} agents share one base URL: {url}",
+                agents.len()
+            )),
+            _ => None,
+        };
+    }
+    let mut parts = Vec::new();
+    for (destination, agents) in groups {
+        let ids: Vec<&str> = agents.iter().map(|agent| agent.id).collect();
+        parts.push(format!("{}: {destination}", ids.join(", ")));
+    }
+    Some(format!(
+        "The agents have different base URLs. {}",
+        parts.join("; ")
+    ))
+}
+
+fn render_table(verdicts: &[Verdict]) -> String {
+    let or_dash = |cell: Option<String>| cell.unwrap_or_else(|| "-".into());
+    let mut table = Table::new(HEADINGS, FLEXIBLE_COLUMNS);
+    for verdict in verdicts {
+        let cells = [
+            verdict.profile.to_string(),
+            or_dash(verdict.profile.base_url()),
+            or_dash(verdict.model().map(String::from)),
+            or_dash(verdict.latency_ms().map(|ms| format!("{ms} ms"))),
+            verdict_cell(verdict),
+        ];
+        let style = if verdict.is_ok() {
+            Style::new().green()
+        } else {
+            Style::new().red()
+        };
+        table.add_row(cells, style);
+        if let Some(detail) = verdict.detail() {
+            table.add_details(&output::paragraph(INDENT, detail));
+        }
+        // A command is not wrapped, so that it can be copied.
+        if let Some(next) = verdict.next() {
+            table.add_details(&format!("{INDENT}next: {}\n", text::printable(next)));
+        }
+    }
+    table.render()
+}
+
+fn verdict_cell(verdict: &Verdict) -> String {
+    let outcome = match verdict.cause() {
+        Some(cause) => cause.to_string(),
+        None if verdict.live == Some(true) => "ok, live".into(),
+        None if verdict.status().is_none() => "not asked".into(),
+        None => "ok".into(),
+    };
+    match &verdict.scope {
+        None | Some(Scope::Global) => outcome,
+        Some(scope) => format!("{outcome} ({})", scope.name()),
+    }
+}

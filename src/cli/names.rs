@@ -1,0 +1,74 @@
+//! Turning the names on a command line into profiles. If a name is ambiguous, the user is asked.
+
+use anyhow::{Result, anyhow};
+
+use super::{error::usage_error, prompt};
+use crate::{
+    agents::{Agent, Profile},
+    profile::Provider,
+    store::{Name, Store},
+};
+
+const MAX_NAMES_IN_ERROR: usize = 20;
+
+/// The profiles that `name` stands for. A provider stands for all of its profiles.
+pub fn profiles(store: &Store, name: &str) -> Result<Vec<Profile>> {
+    let profiles = store.profiles_named(name)?;
+    match Name::parse(name)? {
+        Name::Agent(_) => Ok(vec![choose_one(name, profiles)?]),
+        Name::Profile(..) | Name::Provider(_) => Ok(profiles),
+    }
+}
+
+/// The profiles that `names` stand for, each only once.
+pub fn all_profiles(store: &Store, names: &[String]) -> Result<Vec<Profile>> {
+    let mut all = Vec::new();
+    for name in names {
+        for profile in profiles(store, name)? {
+            if !all.contains(&profile) {
+                all.push(profile);
+            }
+        }
+    }
+    Ok(all)
+}
+
+pub fn first_profile(store: &Store, name: &str) -> Result<Profile> {
+    Ok(profiles(store, name)?.swap_remove(0))
+}
+
+/// The one profile that `name` stands for.
+pub fn one_profile(store: &Store, name: &str) -> Result<Profile> {
+    choose_one(name, profiles(store, name)?)
+}
+
+fn choose_one(name: &str, mut profiles: Vec<Profile>) -> Result<Profile> {
+    if profiles.len() == 1 {
+        return Ok(profiles.swap_remove(0));
+    }
+    let mut names: Vec<String> = profiles.iter().map(Profile::to_string).collect();
+    if prompt::can_ask() {
+        let index = prompt::pick("Which profile?", &names)?;
+        return Ok(profiles.swap_remove(index));
+    }
+    if names.len() > MAX_NAMES_IN_ERROR {
+        names.truncate(MAX_NAMES_IN_ERROR);
+        names.push("…".into());
+    }
+    Err(usage_error(anyhow!(
+        "`{name}` has several profiles. Name one of these: {}",
+        names.join(", ")
+    )))
+}
+
+/// The provider that `name` belongs to, and the agent if `name` means one profile.
+pub fn provider_and_agent<'s>(
+    store: &'s Store,
+    name: &str,
+) -> Result<(&'s Provider, Option<&'static Agent>)> {
+    if let Name::Provider(provider) = Name::parse(name)? {
+        return Ok((store.config.get(provider)?, None));
+    }
+    let profile = first_profile(store, name)?;
+    Ok((store.config.get(profile.provider())?, Some(profile.agent())))
+}

@@ -1,0 +1,122 @@
+//! The questions that `ccs add` asks on a terminal.
+
+use anyhow::Result;
+
+use super::{
+    args::{AddArgs, Options},
+    output, prompt,
+};
+use crate::{
+    apply::operations::check_new_name,
+    keys::Secret,
+    profile::{Field, Provider, Settings, check_url},
+    store::{Store, presets},
+    sys::text,
+    verify::{self, GatewayTrial},
+    wire::TEST_PROMPT,
+};
+
+/// Asks for the gateway and the provider's name, if the arguments do not give them.
+pub fn ask_for_address(store: &Store, args: &mut AddArgs) -> Result<()> {
+    if args.preset.is_none() && args.base_url.is_none() {
+        match pick_preset()? {
+            Some(id) => args.preset = Some(id),
+            None => args.base_url = Some(ask_for_url()?),
+        }
+    }
+    let check_name = |name: &str| check_new_name(store, name);
+    let can_use_preset_name = args
+        .preset
+        .as_ref()
+        .is_some_and(|id| check_name(id).is_ok());
+    if args.provider.is_none() && !can_use_preset_name {
+        args.provider = Some(prompt::input("Name for this provider", check_name)?);
+    }
+    Ok(())
+}
+
+/// Returns the preset's id, or `None` if the user wants to type a URL.
+fn pick_preset() -> Result<Option<String>> {
+    let presets = presets::all()?;
+    let mut rows = vec!["Another gateway (type its URL)".to_owned()];
+    for preset in &presets {
+        rows.push(format!("{:<19} {}", preset.provider.name, preset.title));
+    }
+    match prompt::pick("Which gateway?", &rows)? {
+        0 => Ok(None),
+        row => Ok(Some(presets[row - 1].provider.name.clone())),
+    }
+}
+
+fn ask_for_url() -> Result<String> {
+    prompt::input("Base URL", |url| check_url(url).map(drop))
+}
+
+/// Asks for a model if the provider has none, and then sends the test prompt.
+/// Unless the arguments fix the protocol, the provider gets one that works.
+pub fn try_gateway(
+    store: &Store,
+    options: Options,
+    args: &AddArgs,
+    provider: &mut Provider,
+    typed_key: Option<&Secret>,
+) -> Result<()> {
+    let trial = match GatewayTrial::new(store, provider, typed_key) {
+        Ok(trial) => trial,
+        Err(error) => return confirm_saving(options, &format!("{error:#}")),
+    };
+    let model = match provider.settings.model.clone() {
+        Some(model) => model,
+        None => {
+            let model = ask_for_model(&trial, &provider.settings)?;
+            provider.settings.set(Field::Model.name(), &model)?;
+            model
+        }
+    };
+
+    let is_protocol_fixed = args.preset.is_some() || args.protocol.is_some();
+    let spinner = output::spinner(format!("Sending \"{TEST_PROMPT}\" to the gateway"));
+    let result = trial.working_protocols(&provider.settings, &model, is_protocol_fixed);
+    drop(spinner);
+    let protocols = match result {
+        Ok(protocols) => protocols,
+        Err(failure) => return confirm_saving(options, &failure.to_string()),
+    };
+    let names = text::list(protocols.iter().map(|protocol| protocol.name()));
+    output::message(format!("The gateway replied on {names}."));
+    if is_protocol_fixed {
+        return Ok(());
+    }
+
+    let unusable_agents = verify::adopt_protocols(provider, &protocols);
+    for agent in &unusable_agents {
+        output::note(format!("{} speaks none of these protocols.", agent.title));
+    }
+    // An agent that the user named keeps its profile.
+    if args.agent.is_empty() {
+        verify::drop_agents(provider, &unusable_agents);
+    }
+    Ok(())
+}
+
+fn ask_for_model(trial: &GatewayTrial, settings: &Settings) -> Result<String> {
+    let spinner = output::spinner("Asking the gateway for its models");
+    let models = trial.models(settings);
+    drop(spinner);
+    if !models.is_empty() {
+        let mut rows = models.clone();
+        rows.push("Another model (type its id)".into());
+        let row = prompt::pick("Which model?", &rows)?;
+        if let Some(model) = models.get(row) {
+            return Ok(model.clone());
+        }
+    }
+    prompt::input("Model id", |id| {
+        Settings::default().set(Field::Model.name(), id)
+    })
+}
+
+fn confirm_saving(options: Options, reason: &str) -> Result<()> {
+    output::message(format!("The test of the gateway failed: {reason}"));
+    prompt::confirm(options, "", "Save it anyway?")
+}

@@ -1,0 +1,117 @@
+//! Drift: the agent's files no longer say what its active profile needs.
+
+use std::path::PathBuf;
+
+use anyhow::Result;
+use serde_json::Value;
+
+use super::config::describe_unreadable;
+use crate::{
+    agents::{self, AgentHome, FilePlan, Layers, Plan, Target},
+    edit::{diff, tree},
+    store::{ActiveProfile, Store},
+    sys::Host,
+};
+
+/// A reason why an agent will not follow its active profile.
+pub struct Drift {
+    pub file: PathBuf,
+    /// A sentence about that file.
+    pub problem: String,
+    /// Writing the profile again fixes it.
+    pub is_rewritable: bool,
+}
+
+/// The first reason why the agent, if it were started here, would not follow its active profile.
+pub fn drift(store: &Store, active: &ActiveProfile) -> Result<Option<Drift>> {
+    let plan = store.plan(active)?;
+    let home = AgentHome::locate(active.home.agent, store.host);
+    match home.read_config() {
+        Ok(config) => compare(store.host, active, &plan, &home, &config),
+        Err(error) => Ok(Some(Drift {
+            problem: describe_unreadable(home.agent, &error),
+            file: home.file,
+            is_rewritable: false,
+        })),
+    }
+}
+
+/// Compares the plan of an active profile with the agent's files.
+///
+/// `home` is the one that the agent reads here, and `config` is its main config. The profile may
+/// have been written to another home, if a variable has moved the folder since then.
+pub(super) fn compare(
+    host: &Host,
+    active: &ActiveProfile,
+    plan: &Plan,
+    home: &AgentHome,
+    config: &Value,
+) -> Result<Option<Drift>> {
+    let planned = plan.values_for(&active.home.file)?;
+    if let Some(drift) = compare_target(host, home, config, &planned) {
+        return Ok(Some(drift));
+    }
+    for file in &plan.files {
+        let drift = if file.path == home.file {
+            compare_fields(home, file, config)?
+        } else {
+            let values = agents::read_config(&file.path, file.format)?;
+            compare_fields(home, file, &values)?
+        };
+        if drift.is_some() {
+            return Ok(drift);
+        }
+    }
+    Ok(None)
+}
+
+/// Checks where prompts go once every layer is merged over the main config.
+fn compare_target(host: &Host, home: &AgentHome, config: &Value, planned: &Value) -> Option<Drift> {
+    let target_of = |config: &Value| {
+        let target = home.agent.guard.prompt_target(config, host);
+        target.unwrap_or_else(|| Target::Described("its own default".into()))
+    };
+    let wanted = target_of(planned);
+    let wrong_target = |merged: &Value| {
+        let actual = target_of(merged);
+        if actual.is_same_as(&wanted) {
+            None
+        } else {
+            Some(actual)
+        }
+    };
+    // A layer that cannot be read is reported by the key guard.
+    let layers = Layers::read(host, home);
+    let (layer, actual) = layers.blame(config, wrong_target)?;
+    Some(Drift {
+        file: layer.unwrap_or(&home.file).into(),
+        problem: format!(
+            "{} would go to {actual}, not to {wanted}.",
+            home.agent.title
+        ),
+        // ccs writes the main config, but never a layer.
+        is_rewritable: layer.is_none(),
+    })
+}
+
+/// Checks whether carrying out the plan again would change the values of one file.
+fn compare_fields(home: &AgentHome, file: &FilePlan, values: &Value) -> Result<Option<Drift>> {
+    let mut wanted = values.clone();
+    file.apply_to(&mut wanted, home.agent.rules)?;
+    let differences = diff::differences(values, &wanted);
+    let problem = match differences.as_slice() {
+        [] => return Ok(None),
+        [whole_file] if whole_file.path.is_empty() => {
+            "This file is missing, or it is not as ccs wrote it.".into()
+        }
+        _ => {
+            let fields = tree::names(differences.iter().map(|difference| &difference.path));
+            format!("This file differs from the profile in {fields}.")
+        }
+    };
+    Ok(Some(Drift {
+        file: file.path.clone(),
+        problem,
+        is_rewritable: true,
+    }))
+}

@@ -1,0 +1,129 @@
+//! Checks of ccs's own providers: their keys and their settings.
+
+use std::{collections::HashMap, path::PathBuf};
+
+use crate::{
+    agents::{Diagnostic, DiagnosticKind, GatewayProfile},
+    keys::{self, KeyRef, KeyStore, MissingKey},
+    profile::MIN_SAFE_TIMEOUT,
+    profile::{Field, KeySource, Provider},
+    store::Store,
+    sys::{Host, files, shell::quote_arg},
+};
+
+/// Checks that each provider's key is there. No key leaves this function.
+pub(super) fn check_keys(store: &Store) -> Vec<Diagnostic> {
+    let mut diagnostics = Vec::new();
+    let mut stored = Vec::new();
+    for provider in &store.config.providers {
+        match (provider.key_source(), store.state.keys.get(&provider.name)) {
+            // A key command is not run, because it may need the network or ask for a password.
+            (KeySource::Command(_), _) => {}
+            (KeySource::Stored, Some(key_ref)) => stored.push((provider, key_ref)),
+            _ => {
+                if let Err(missing) = keys::check_available(store.host, provider) {
+                    diagnostics.push(missing_key(provider, &describe(missing)));
+                }
+            }
+        }
+    }
+    diagnostics.extend(check_key_store(store.host, &stored));
+    diagnostics
+}
+
+/// The keys are looked up together, so a locked keyring gives one diagnostic and not many.
+fn check_key_store(host: &Host, stored: &[(&Provider, &KeyRef)]) -> Vec<Diagnostic> {
+    let key_refs = stored.iter().map(|(_, key_ref)| *key_ref);
+    let found_keys = match KeyStore::new(host).get_each(key_refs) {
+        Ok(found_keys) => found_keys,
+        Err(error) => {
+            return vec![Diagnostic::new(
+                DiagnosticKind::Keyring,
+                "the key store",
+                format!("The agents get no key. {error:#}"),
+                "Unlock or start the keyring.",
+            )];
+        }
+    };
+    let mut diagnostics = Vec::new();
+    for ((provider, key_ref), key) in stored.iter().zip(found_keys) {
+        if key.is_none() {
+            let reason = format!("The key is no longer in {}.", key_ref.backend.description());
+            diagnostics.push(missing_key(provider, &reason));
+        }
+    }
+    diagnostics
+}
+
+/// The reason without any advice, which a diagnostic has in its own field.
+fn describe(missing: MissingKey) -> String {
+    match missing {
+        MissingKey::NotStored { provider } => {
+            format!("There is no key for {provider} on this machine.")
+        }
+        MissingKey::VariableNotSet { variable, .. } => {
+            format!("The variable {variable} is not set.")
+        }
+        MissingKey::SourceFailed { reason, .. } | MissingKey::Invalid { reason, .. } => reason,
+    }
+}
+
+fn missing_key(provider: &Provider, reason: &str) -> Diagnostic {
+    let fix = match provider.key_source() {
+        KeySource::Variable(variable) => format!("Export {variable}."),
+        _ => format!("Run `ccs key set {}`.", quote_arg(&provider.name)),
+    };
+    let problem = format!("The agents of this provider get no key. {reason}");
+    Diagnostic::new(DiagnosticKind::MissingKey, &provider.name, problem, fix)
+}
+
+pub(super) fn check_settings(store: &Store) -> Vec<Diagnostic> {
+    let mut diagnostics = Vec::new();
+    let mut first_users = HashMap::new();
+    for profile in store.config.profiles() {
+        diagnostics.extend(check_timeout(&profile));
+        diagnostics.extend(check_session_folder(&profile, &mut first_users));
+    }
+    diagnostics
+}
+
+fn check_timeout(profile: &GatewayProfile) -> Option<Diagnostic> {
+    let seconds = profile.settings.timeout?;
+    if seconds >= MIN_SAFE_TIMEOUT {
+        return None;
+    }
+    let name = profile.to_string();
+    Some(Diagnostic::new(
+        DiagnosticKind::ShortTimeout,
+        &name,
+        format!("A timeout of {seconds} s will also stop requests that are working."),
+        format!("Run `ccs set {} timeout=600`.", quote_arg(&name)),
+    ))
+}
+
+/// `first_users` has the first profile that was seen with each session folder.
+fn check_session_folder(
+    profile: &GatewayProfile,
+    first_users: &mut HashMap<PathBuf, GatewayProfile>,
+) -> Option<Diagnostic> {
+    let folder = profile.settings.session_dir.as_ref()?;
+    if !profile.agent.supports(Field::SessionDir) {
+        return None;
+    }
+    let first = first_users
+        .entry(files::resolve(folder.as_ref()))
+        .or_insert_with(|| profile.clone());
+    if first.agent == profile.agent {
+        return None;
+    }
+    let name = profile.to_string();
+    Some(Diagnostic::new(
+        DiagnosticKind::SharedSessions,
+        &name,
+        format!(
+            "{first} also keeps its sessions in {folder}. \
+             The two agents may overwrite each other's sessions."
+        ),
+        format!("Run `ccs set {} session_dir=FOLDER`.", quote_arg(&name)),
+    ))
+}

@@ -1,0 +1,74 @@
+//! One line on each agent: where it sends prompts here, and whether anything is wrong with that.
+
+use serde::Serialize;
+
+use super::drift;
+use crate::{
+    agents::{self, Agent, AgentHome},
+    store::{EffectiveProfile, Scope, Store},
+};
+
+#[derive(Default, Serialize)]
+pub struct AgentStatus {
+    pub agent: &'static str,
+    /// `None` if the agent follows its own config.
+    pub profile: Option<String>,
+    /// The name of the scope, or `stopped` if the agent cannot start here.
+    pub scope: Option<&'static str>,
+    pub base_url: Option<String>,
+    pub problem: Option<String>,
+}
+
+/// The status of each agent that is on a profile, is on this machine, or is a default agent.
+pub fn agent_statuses(store: &Store) -> Vec<AgentStatus> {
+    let mut statuses = Vec::new();
+    for agent in agents::all() {
+        let status = match store.effective(agent) {
+            Ok(Some(effective)) => on_profile(store, &effective),
+            _ if !agent.is_default && !store.is_present(agent) => continue,
+            Ok(None) => on_own_config(store, agent),
+            Err(error) => AgentStatus {
+                agent: agent.id,
+                scope: Some("stopped"),
+                problem: Some(format!("{error:#}")),
+                ..AgentStatus::default()
+            },
+        };
+        statuses.push(status);
+    }
+    statuses
+}
+
+fn on_profile(
+    store: &Store,
+    EffectiveProfile { profile, scope }: &EffectiveProfile,
+) -> AgentStatus {
+    let agent = profile.agent();
+    let mut problem = None;
+    if *scope == Scope::Global
+        && let Some(active) = store.active(agent)
+        && let Ok(Some(drift)) = drift(store, active)
+    {
+        let file = store.host.show(&drift.file);
+        problem = Some(format!("{file}: {} Run `ccs doctor`.", drift.problem));
+    }
+    AgentStatus {
+        agent: agent.id,
+        profile: Some(profile.to_string()),
+        scope: Some(scope.name()),
+        base_url: profile.base_url(),
+        problem,
+    }
+}
+
+fn on_own_config(store: &Store, agent: &'static Agent) -> AgentStatus {
+    let config = AgentHome::locate(agent, store.host).read_config();
+    let target = config
+        .ok()
+        .and_then(|config| agent.guard.prompt_target(&config, store.host));
+    AgentStatus {
+        agent: agent.id,
+        base_url: target.map(|target| target.to_string()),
+        ..AgentStatus::default()
+    }
+}

@@ -1,0 +1,197 @@
+//! A drill's results as text.
+//!
+//! There are three forms: Markdown, one HTML page, and the terminal's, which is in `cli`.
+//! They all take their wording and figures from this file.
+
+mod html;
+mod markdown;
+
+use std::path::Path;
+
+use super::{Drill, DrillProfile, Fault, Observation, trial};
+use crate::sys::{Host, parallel, text};
+
+const MAX_PROMPTS_IN_SEQUENCE: usize = 12;
+const UNKNOWN_VERSION: &str = "unknown";
+
+/// The results, with what a reader needs to repeat the drill.
+pub struct Report<'a> {
+    drill: &'a Drill,
+    observations: &'a [Observation],
+    /// These are in the order of the drill's profiles.
+    versions: Vec<AgentVersion>,
+}
+
+struct AgentVersion {
+    profile: String,
+    version: String,
+}
+
+impl<'a> Report<'a> {
+    /// This runs each agent once more, to ask for its version.
+    pub fn new(host: &Host, drill: &'a Drill, observations: &'a [Observation]) -> Self {
+        let versions = parallel::map(&drill.profiles, parallel::cores(), |each| AgentVersion {
+            profile: each.profile.to_string(),
+            version: version_of(host, each),
+        });
+        Self {
+            drill,
+            observations,
+            versions,
+        }
+    }
+
+    /// The text for a file with this name: HTML if its extension says so, or else Markdown.
+    pub fn render_for(&self, file: &Path) -> String {
+        let extension = file.extension().unwrap_or_default().to_ascii_lowercase();
+        if extension == "html" || extension == "htm" {
+            html::render(self)
+        } else {
+            markdown::render(self)
+        }
+    }
+
+    fn method(&self) -> String {
+        format!(
+            "Each agent ran against a local test gateway. If it was still running {} s after its \
+             first prompt, it was stopped. The version of ccs was {}.",
+            self.drill.limit.as_secs(),
+            env!("CARGO_PKG_VERSION")
+        )
+    }
+}
+
+fn version_of(host: &Host, target: &DrillProfile) -> String {
+    match trial::read_version(host, &target.program) {
+        Ok(Some(version)) => version,
+        Ok(None) => UNKNOWN_VERSION.into(),
+        Err(error) => {
+            log::debug!(
+                "cannot read the version of {}: {error:#}",
+                target.profile.agent.id
+            );
+            UNKNOWN_VERSION.into()
+        }
+    }
+}
+
+/// One row of the table of results: the observation of each profile for a fault.
+pub fn row_for(fault: Fault, observations: &[Observation]) -> Vec<&Observation> {
+    observations
+        .iter()
+        .filter(|observation| observation.fault == fault)
+        .collect()
+}
+
+impl Observation {
+    /// For example, "3 prompts in 4.5 s".
+    fn figures(&self) -> String {
+        format!(
+            "{} in {:.1} s",
+            text::count(self.requests, "prompt"),
+            self.seconds
+        )
+    }
+
+    /// For example, "3x 5s". The time of an agent that was stopped would only repeat the limit.
+    pub fn short_figures(&self) -> String {
+        match self.exit_code {
+            Some(_) => format!("{}x {:.0}s", self.requests, self.seconds),
+            None => format!("{}x", self.requests),
+        }
+    }
+
+    /// For example, "3 prompts in 4.5 s, exit 1, tried the fallback".
+    pub fn summary(&self) -> String {
+        let mut summary = match self.exit_code {
+            Some(code) => format!("{}, exit {code}", self.figures()),
+            None => format!("{}, stopped", self.figures()),
+        };
+        if self.fallback_tried {
+            summary += ", tried the fallback";
+        }
+        summary
+    }
+
+    /// The reply to each prompt, with the waits between them, such as "529 +1.0s ok*".
+    /// A star marks a prompt for the fallback model.
+    pub fn sequence(&self) -> String {
+        let mut parts = Vec::new();
+        for (index, prompt) in self
+            .timeline
+            .iter()
+            .take(MAX_PROMPTS_IN_SEQUENCE)
+            .enumerate()
+        {
+            if index > 0 {
+                parts.push(format!("+{:.1}s", self.waits[index - 1]));
+            }
+            let star = if prompt.fallback { "*" } else { "" };
+            parts.push(format!("{}{star}", prompt.reply));
+        }
+        if self.requests > MAX_PROMPTS_IN_SEQUENCE {
+            parts.push(format!(
+                "and {} more",
+                self.requests - MAX_PROMPTS_IN_SEQUENCE
+            ));
+        }
+        parts.join(" ")
+    }
+
+    pub fn shown_or_nothing(&self) -> &str {
+        if self.shown.is_empty() {
+            "nothing"
+        } else {
+            &self.shown
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::drill::{Outcome, Prompt, observation::PromptReply};
+
+    /// The prompts are one second apart, and the second one asks for the fallback.
+    fn observation(requests: usize) -> Observation {
+        let prompt = |index: usize| Prompt {
+            at: index as f64,
+            model: "m".into(),
+            fallback: index == 1,
+            reply: PromptReply::Error { status: 529 },
+        };
+        Observation {
+            profile: "work/codex".into(),
+            fault: Fault::PrimaryDown,
+            outcome: Outcome::Reported,
+            requests,
+            seconds: 4.2,
+            exit_code: Some(1),
+            fallback_tried: true,
+            waits: vec![1.0; requests - 1],
+            timeline: (0..requests).map(prompt).collect(),
+            shown: String::new(),
+            advice: None,
+            log: String::new(),
+        }
+    }
+
+    #[test]
+    fn the_summary_has_the_figures_and_the_ending() {
+        assert_eq!(
+            observation(3).summary(),
+            "3 prompts in 4.2 s, exit 1, tried the fallback"
+        );
+    }
+
+    #[test]
+    fn the_sequence_marks_the_fallback() {
+        assert_eq!(observation(3).sequence(), "529 +1.0s 529* +1.0s 529");
+    }
+
+    #[test]
+    fn a_long_sequence_is_shortened() {
+        assert!(observation(12).sequence().ends_with("+1.0s 529"));
+        assert!(observation(13).sequence().ends_with("+1.0s 529 and 1 more"));
+    }
+}

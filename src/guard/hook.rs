@@ -1,0 +1,106 @@
+//! The checks for an agent that asks for a key through its key hook.
+
+use std::path::Path;
+
+use anyhow::{Result, bail, ensure};
+use serde_json::Value;
+
+use super::{ProfileSource, check_no_redirect};
+use crate::{
+    agents::{Agent, AgentContext, AgentHome, GatewayProfile, HookOptions},
+    edit,
+    store::{EffectiveProfile, Store},
+    sys::{files, mask, urls},
+};
+
+/// The arguments of `ccs hook`.
+pub struct HookCall<'a> {
+    pub provider: &'a str,
+    pub agent: &'static Agent,
+    /// The provider's origin at the time when the hook was written.
+    pub origin: &'a str,
+    pub hook: HookOptions,
+}
+
+pub fn check(store: &Store, call: &HookCall) -> Result<()> {
+    let profile = GatewayProfile::new(store.config.get(call.provider)?, call.agent);
+    let active_home = active_home(store, call);
+    let home = match active_home {
+        Some(home) => home.clone(),
+        None => AgentHome::locate(call.agent, store.host),
+    };
+    let context = AgentContext::new(store.host, &home, &profile, &call.hook)?;
+    let caller = call.agent.guard.inspect_caller(&context)?;
+
+    check_origin(&context, call.origin)?;
+    if let Some(url) = &caller.url {
+        check_origin(&context, url)?;
+    }
+    // A run names its provider itself, so pins do not apply to it.
+    if !call.hook.for_run {
+        check_not_pinned_elsewhere(store, &profile, &caller.folder)?;
+    }
+    let source = if call.hook.for_run {
+        ProfileSource::Overlay
+    } else {
+        ProfileSource::MainConfig
+    };
+    // An agent in a run, or one that is still running on an earlier profile, did not get its
+    // settings from the config file as it is now. For such an agent, the profile's plan is checked.
+    let config = match active_home.and_then(read_existing_config) {
+        Some(config) => config,
+        None => context.plan()?.values_for(&home.file)?,
+    };
+    check_no_redirect(&context, &config, source)
+}
+
+/// The agent's home, if the call comes from the profile that is written there now.
+fn active_home<'a>(store: &'a Store, call: &HookCall) -> Option<&'a AgentHome> {
+    let active = store.active(call.agent)?;
+    if call.hook.for_run || active.provider != call.provider {
+        return None;
+    }
+    Some(&active.home)
+}
+
+fn read_existing_config(home: &AgentHome) -> Option<Value> {
+    let text = files::read(&home.file).ok()??;
+    edit::parse(home.agent.format, &text).ok()
+}
+
+fn check_origin(context: &AgentContext, url: &str) -> Result<()> {
+    let profile = context.profile;
+    let own_origin = context.endpoint.origin();
+    ensure!(
+        urls::origin(url).as_ref() == Some(&own_origin),
+        "ccs did not give out the key of {}. It is for {own_origin}, not for {}. \
+         Run `ccs use {profile}` and restart the agent.",
+        profile.provider,
+        mask::url(url)
+    );
+    Ok(())
+}
+
+fn check_not_pinned_elsewhere(
+    store: &Store,
+    profile: &GatewayProfile,
+    folder: &Path,
+) -> Result<()> {
+    let Some(local) = store.local_profile(folder, profile.agent)? else {
+        return Ok(());
+    };
+    let EffectiveProfile {
+        profile: wanted,
+        scope,
+    } = local;
+    if wanted.provider() == profile.provider {
+        return Ok(());
+    }
+    bail!(
+        "ccs did not give out the key of {}. {} must use {} because of {scope}. \
+         Start it with `ccs run {wanted}`.",
+        profile.provider,
+        profile.agent.title,
+        wanted.provider()
+    )
+}

@@ -1,0 +1,128 @@
+//! The one decision on whether a provider's key may be given out.
+//!
+//! Every command that needs a key describes its purpose as a [`KeyRequest`], and calls
+//! [`KeyGuard::release`]. No other code fetches a key in order to use it.
+//!
+//! `hook.rs` has the checks for an agent that asks through its key hook. `redirect.rs` checks that
+//! none of the agent's config files would send the key to another host.
+
+mod hook;
+mod redirect;
+
+use std::{
+    collections::HashMap,
+    sync::{Arc, Mutex, OnceLock, PoisonError},
+};
+
+use anyhow::Result;
+use serde_json::Value;
+
+pub use self::{
+    hook::HookCall,
+    redirect::{ProfileSource, check_no_redirect},
+};
+use crate::{
+    agents::AgentContext,
+    keys::{self, MissingKey, Secret},
+    profile::{Endpoint, Provider},
+    store::{Scope, Store},
+};
+
+/// Why a key is wanted.
+pub enum KeyRequest<'a> {
+    /// The user asked for the key itself, to print, copy or move it. It goes to no gateway.
+    User { provider: &'a str },
+    /// ccs will send the key to this endpoint, or export it beside the endpoint's URL.
+    Endpoint {
+        provider: &'a str,
+        endpoint: &'a Endpoint,
+    },
+    /// `ccs add` is trying a provider that the user has just typed in. It is not saved yet.
+    NewProvider(&'a Provider),
+    /// ccs is about to start an agent, which will have `config` as its main config.
+    Launch {
+        context: &'a AgentContext<'a>,
+        config: &'a Value,
+        scope: &'a Scope,
+    },
+    /// A running agent called its key hook.
+    Hook(&'a HookCall<'a>),
+}
+
+type FetchedKey = Arc<OnceLock<Result<Secret, MissingKey>>>;
+
+pub struct KeyGuard<'a> {
+    store: &'a Store<'a>,
+    /// Each key is fetched only once, because a key command may ask for a password.
+    fetched: Mutex<HashMap<String, FetchedKey>>,
+}
+
+impl<'a> KeyGuard<'a> {
+    pub fn new(store: &'a Store<'a>) -> Self {
+        Self {
+            store,
+            fetched: Mutex::default(),
+        }
+    }
+
+    /// Returns the key if it may go where the request says.
+    /// If it may go there but cannot be fetched, the error is a [`MissingKey`].
+    pub fn release(&self, request: KeyRequest) -> Result<Secret> {
+        let provider = match request {
+            KeyRequest::User { provider } => provider,
+            KeyRequest::Endpoint { provider, endpoint } => {
+                log::debug!("the key of {provider} is wanted for {}", endpoint.origin());
+                provider
+            }
+            KeyRequest::NewProvider(provider) => {
+                return Ok(keys::fetch(self.store.host, provider, None)?);
+            }
+            KeyRequest::Launch {
+                context,
+                config,
+                scope,
+            } => {
+                let source = match scope {
+                    Scope::Global => ProfileSource::MainConfig,
+                    Scope::Run | Scope::Terminal | Scope::Folder(_) => ProfileSource::Overlay,
+                };
+                check_no_redirect(context, config, source)?;
+                &context.profile.provider
+            }
+            KeyRequest::Hook(call) => {
+                hook::check(self.store, call)?;
+                call.provider
+            }
+        };
+        log::debug!("the key of {provider} may be given out");
+        Ok(self.fetch_once(self.store.config.get(provider)?)?)
+    }
+
+    fn fetch_once(&self, provider: &Provider) -> Result<Secret, MissingKey> {
+        // The lock is released before the fetch, so one slow provider does not delay the others.
+        let cell = {
+            let mut fetched = self.fetched.lock().unwrap_or_else(PoisonError::into_inner);
+            fetched.entry(provider.name.clone()).or_default().clone()
+        };
+        cell.get_or_init(|| fetch(self.store, provider)).clone()
+    }
+}
+
+fn fetch(store: &Store, provider: &Provider) -> Result<Secret, MissingKey> {
+    let key_ref = store.state.keys.get(&provider.name);
+    let error = match keys::fetch(store.host, provider, key_ref) {
+        Ok(key) => return Ok(key),
+        Err(error) => error,
+    };
+    // `ccs key set` may have replaced the entry since the store was read. The new key is safe to
+    // use only if the provider is unchanged.
+    if let Ok(latest) = Store::read(store.host)
+        && let Some(new_ref) = latest.state.keys.get(&provider.name)
+        && Some(new_ref) != key_ref
+        && latest.config.find(&provider.name) == Some(provider)
+    {
+        log::debug!("the key of {} was replaced a moment ago", provider.name);
+        return keys::fetch(store.host, provider, Some(new_ref));
+    }
+    Err(error)
+}

@@ -1,0 +1,95 @@
+//! What a source says, before ccs has checked it.
+
+use std::path::{Path, PathBuf};
+
+use serde_json::Value;
+
+use crate::{
+    agents::{Agent, RawProvider},
+    profile::Field,
+    store::fields_in_table,
+    sys::{Host, mask, urls},
+};
+
+/// One gateway, as one source describes it.
+pub struct Candidate {
+    /// Where it was found, for messages.
+    pub(super) label: String,
+    /// The file that has its key in plain text, if ccs knows which one that is.
+    pub(super) key_file: Option<PathBuf>,
+    /// The folder that its relative paths start from.
+    pub(super) folder: PathBuf,
+    pub(super) content: Content,
+}
+
+pub(super) enum Content {
+    /// A gateway in another program's config.
+    Gateway {
+        /// The agent that the URL and the protocol were written for, if the source names one.
+        agent: Option<&'static Agent>,
+        raw: RawProvider,
+    },
+    /// A provider from `ccs export`.
+    Exported { name: String, table: Value },
+    /// Something that ccs cannot import.
+    Unusable { reason: String },
+}
+
+/// One item in a source. A format's reader returns these, and does not know the source's path.
+pub(super) struct SourceEntry {
+    /// Its name within the source.
+    pub name: Option<String>,
+    pub content: Content,
+}
+
+impl SourceEntry {
+    pub fn for_agent(agent: &'static Agent, raw: RawProvider) -> Self {
+        Self {
+            name: raw.name.clone(),
+            content: Content::Gateway {
+                agent: Some(agent),
+                raw,
+            },
+        }
+    }
+}
+
+impl Candidate {
+    /// `file` is `None` for standard input.
+    pub(super) fn new(host: &Host, file: Option<&Path>, entry: SourceEntry) -> Self {
+        let source = match file {
+            Some(file) => host.show(file),
+            None => "standard input".into(),
+        };
+        let label = match entry.name {
+            Some(name) if !name.is_empty() => format!("{source} ({})", mask::text(&name)),
+            _ => source,
+        };
+        Self {
+            label,
+            key_file: file.map(Into::into),
+            folder: file.and_then(Path::parent).unwrap_or(&host.cwd).into(),
+            content: entry.content,
+        }
+    }
+
+    /// The origins of the URLs that it mentions.
+    pub(super) fn origins(&self) -> Vec<String> {
+        match &self.content {
+            Content::Gateway { raw, .. } => {
+                Vec::from_iter(raw.get(Field::BaseUrl).and_then(urls::origin))
+            }
+            Content::Exported { table, .. } => fields_in_table(table)
+                .iter()
+                .filter_map(|field| urls::origin(&field.text))
+                .collect(),
+            Content::Unusable { .. } => Vec::new(),
+        }
+    }
+}
+
+/// The field that a name such as `headers.X-Title` belongs to. A source may have unknown names.
+pub(super) fn field_of(name: &str) -> Option<Field> {
+    let (field, _) = Field::parse(name)?;
+    Some(field)
+}

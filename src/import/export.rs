@@ -1,0 +1,120 @@
+//! Providers as text that `ccs import` reads on another machine.
+
+use anyhow::{Result, ensure};
+use serde_json::{Value, json};
+
+use crate::{
+    agents::Agent,
+    edit::{Document, Format, tree},
+    keys::KeyStore,
+    profile::{KeySource, Provider},
+    store::{Config, Store, provider_to_table},
+};
+
+/// The field of a provider's table that has its key. Only an export has it.
+pub(super) const KEY_FIELD: &str = "key";
+const FIRST_LINE: &str = "# Providers for `ccs import`.";
+/// TOML that is cut between two lines still parses, so an export marks its end.
+const LAST_LINE: &str = "# End of the export.";
+
+/// A provider to export.
+pub struct ExportTarget {
+    pub provider: String,
+    /// Only this agent's profile is exported. `None` means all profiles.
+    pub agent: Option<&'static Agent>,
+}
+
+/// An export has the same shape as `config.toml`.
+pub struct Export {
+    values: Value,
+}
+
+impl Export {
+    /// Exports `targets`, or every provider if there are no targets.
+    pub fn new(store: &Store, targets: &[ExportTarget], with_keys: bool) -> Result<Self> {
+        let providers = select_providers(&store.config, targets)?;
+        ensure!(
+            !providers.is_empty(),
+            "There is no provider to export. Add one with `ccs add`."
+        );
+        let values = Config::with_providers_changed(&json!({}), |tables| {
+            for provider in &providers {
+                // Two targets may name different profiles of the same provider.
+                tree::merge(&mut tables[&provider.name], &provider_to_table(provider));
+            }
+            if with_keys {
+                add_stored_keys(store, &providers, tables)?;
+            }
+            Ok(())
+        })?;
+        Ok(Self { values })
+    }
+
+    pub fn to_json(&self) -> String {
+        format!("{:#}\n", self.values)
+    }
+
+    pub fn to_toml(&self) -> Result<String> {
+        let body = Document::parse(Format::Toml, "")?
+            .rewrite(&self.values)?
+            .text;
+        Ok(format!("{FIRST_LINE}\n{body}\n{LAST_LINE}\n"))
+    }
+}
+
+/// Whether `text` is the start of an export whose end is missing.
+pub(super) fn is_incomplete(text: &str) -> bool {
+    text.starts_with(FIRST_LINE) && !text.contains(LAST_LINE)
+}
+
+fn select_providers(config: &Config, targets: &[ExportTarget]) -> Result<Vec<Provider>> {
+    if targets.is_empty() {
+        return Ok(config.providers.clone());
+    }
+    let mut providers = Vec::new();
+    for target in targets {
+        let mut provider = config.get(&target.provider)?.clone();
+        if let Some(agent) = target.agent {
+            provider.retain_profiles(|id| id == agent.id);
+        }
+        providers.push(provider);
+    }
+    Ok(providers)
+}
+
+/// A key from a variable or a command is not exported. Its field is exported instead.
+fn add_stored_keys(store: &Store, providers: &[Provider], tables: &mut Value) -> Result<()> {
+    let key_refs: Vec<_> = providers
+        .iter()
+        .filter(|provider| provider.key_source() == KeySource::Stored)
+        .filter_map(|provider| store.state.keys.get_key_value(&provider.name))
+        .collect();
+    let keys = KeyStore::new(store.host).get_each(key_refs.iter().map(|(_, key_ref)| *key_ref))?;
+    for ((name, _), key) in key_refs.into_iter().zip(keys) {
+        if let Some(key) = key {
+            tables[name][KEY_FIELD] = key.into();
+        }
+    }
+    Ok(())
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn an_export_without_its_last_line_is_incomplete() {
+        let text = Export {
+            values: json!({ "version": 1 }),
+        }
+        .to_toml()
+        .unwrap();
+        assert!(!is_incomplete(&text));
+        assert!(is_incomplete(&text.replace(LAST_LINE, "")));
+    }
+
+    #[test]
+    fn a_plain_config_needs_no_last_line() {
+        assert!(!is_incomplete("version = 1\n"));
+    }
+}

@@ -1,0 +1,260 @@
+//! Importing a gateway from another program's config.
+//!
+//! Users often set up the same gateway and key in several agents. That is one account, and it
+//! becomes one provider with a profile for each agent.
+
+use anyhow::Result;
+
+use super::{
+    Merger,
+    optional_fields::is_key_source,
+    standalone::{REQUEST_FIELDS, StandaloneGateway},
+};
+use crate::{
+    agents::{self, Agent, GatewayProfile, RawProvider},
+    import::{Candidate, ImportedProvider, SkipReason, names},
+    profile::{Endpoint, Field, KeySource, Provider},
+    store::TableField,
+    sys::mask,
+    wire::Protocol,
+};
+
+/// A checked gateway, with everything that the steps below need to know about it.
+struct GatewayImport<'a> {
+    candidate: &'a Candidate,
+    raw: &'a RawProvider,
+    standalone: StandaloneGateway,
+    /// The agents that should get a profile. There is at least one.
+    agents: Vec<&'static Agent>,
+}
+
+/// The provider that gets a gateway's profiles.
+#[derive(Clone, Copy, PartialEq)]
+enum Destination {
+    New,
+    Existing(usize),
+}
+
+impl Merger<'_> {
+    /// Returns the index of the provider that now has the gateway.
+    pub(super) fn add_gateway(
+        &mut self,
+        candidate: &Candidate,
+        source_agent: Option<&'static Agent>,
+        raw: &RawProvider,
+    ) -> Result<usize, SkipReason> {
+        let standalone = self.read_standalone(candidate, source_agent, raw)?;
+        let protocol = standalone.provider.settings.protocol.unwrap_or_default();
+        let agents = self.choose_agents(source_agent, protocol);
+        let gateway = GatewayImport {
+            candidate,
+            raw,
+            standalone,
+            agents,
+        };
+
+        let same_account = self.with_same_account(&gateway.standalone);
+        if let Some(index) = self.find_duplicate(&gateway, &same_account) {
+            let duplicate = &self.providers[index];
+            // If two sources of this import have the same gateway, there is nothing to report.
+            if !duplicate.added_agents.is_empty() {
+                return Ok(index);
+            }
+            return Err(SkipReason::AlreadyImported {
+                provider: duplicate.provider.name.clone(),
+            });
+        }
+        for reason in &raw.skipped {
+            self.skip(candidate, SkipReason::Rejected(reason.clone()));
+        }
+        let destination = match source_agent {
+            Some(_) => self.destination_for_agent(&gateway, &same_account),
+            None => self.destination_for_any_agent(&gateway, &same_account)?,
+        };
+        Ok(self.add_profiles(&gateway, destination)?)
+    }
+
+    /// The agent that the gateway was set up for, or else the usual agents for its protocol.
+    fn choose_agents(
+        &mut self,
+        source_agent: Option<&'static Agent>,
+        protocol: Protocol,
+    ) -> Vec<&'static Agent> {
+        if let Some(agent) = source_agent
+            && agent.speaks(protocol)
+        {
+            return vec![agent];
+        }
+        self.default_agents
+            .entry(protocol)
+            .or_insert_with(|| agents::defaults(self.host, &[protocol]))
+            .clone()
+    }
+
+    /// The providers with the same origin and key. If there is no key, the name must match instead.
+    fn with_same_account(&self, gateway: &StandaloneGateway) -> Vec<usize> {
+        let mut indexes = self.providers.at_same_origin(&gateway.provider);
+        indexes.retain(|&index| {
+            let other = &self.providers[index];
+            match &gateway.key {
+                Some(key) => other.key.as_ref() == Some(key),
+                None => names::is_variant_of(&other.provider.name, &gateway.provider.name),
+            }
+        });
+        indexes
+    }
+
+    /// A provider that already has every profile that the gateway would add.
+    fn find_duplicate(&self, gateway: &GatewayImport, same_account: &[usize]) -> Option<usize> {
+        same_account.iter().copied().find(|&index| {
+            let existing = &self.providers[index];
+            let new = &gateway.standalone.provider;
+            gateway
+                .agents
+                .iter()
+                .all(|agent| has_same_profile(existing, new, agent))
+        })
+    }
+
+    /// A provider has one profile for each agent. So an agent's second setup of the same account,
+    /// such as one with another model, needs a provider of its own.
+    fn destination_for_agent(
+        &self,
+        gateway: &GatewayImport,
+        same_account: &[usize],
+    ) -> Destination {
+        for &index in same_account {
+            if !self.providers[index]
+                .provider
+                .has_profile(gateway.agents[0].id)
+            {
+                return Destination::Existing(index);
+            }
+        }
+        Destination::New
+    }
+
+    /// ccs chose these agents itself, so a conflict with them is no reason for a second provider.
+    fn destination_for_any_agent(
+        &self,
+        gateway: &GatewayImport,
+        same_account: &[usize],
+    ) -> Result<Destination, SkipReason> {
+        let Some(&index) = same_account.first() else {
+            return Ok(Destination::New);
+        };
+        let existing = &self.providers[index].provider;
+        if gateway
+            .agents
+            .iter()
+            .all(|agent| existing.has_profile(agent.id))
+        {
+            return Err(SkipReason::Rejected(format!(
+                "Its URL, {}: {} already has this key and these agents at another path.",
+                mask::url(gateway.raw.get(Field::BaseUrl).unwrap_or_default()),
+                existing.name
+            )));
+        }
+        Ok(Destination::Existing(index))
+    }
+
+    /// Adds the profiles that the destination does not have yet, and returns its index.
+    fn add_profiles(&mut self, gateway: &GatewayImport, destination: Destination) -> Result<usize> {
+        let standalone = &gateway.standalone;
+        let index = match destination {
+            Destination::Existing(index) => index,
+            Destination::New => self
+                .providers
+                .add_new(standalone.provider.clone(), standalone.key.clone()),
+        };
+        let mut provider = self.providers[index].provider.clone();
+        for &agent in &gateway.agents {
+            if provider.has_profile(agent.id) {
+                continue;
+            }
+            add_equivalent_profile(
+                &mut provider,
+                &GatewayProfile::new(&standalone.provider, agent),
+            )?;
+            self.set_other_fields(gateway, destination, &mut provider, agent);
+            self.providers[index].added_agents.push(agent);
+        }
+        self.providers[index].provider = provider;
+        Ok(index)
+    }
+
+    fn set_other_fields(
+        &mut self,
+        gateway: &GatewayImport,
+        destination: Destination,
+        provider: &mut Provider,
+        agent: &'static Agent,
+    ) {
+        for (name, text) in &gateway.raw.fields {
+            if REQUEST_FIELDS.iter().any(|field| field.name() == name) {
+                continue;
+            }
+            // An import never changes where a provider's key comes from, once that is decided.
+            let has_key_source =
+                destination != Destination::New || provider.key_source() != KeySource::Stored;
+            if has_key_source && is_key_source(name) {
+                continue;
+            }
+            let field = TableField {
+                agent: Some(agent),
+                name: name.clone(),
+                text: text.clone(),
+            };
+            self.set_or_skip(gateway.candidate, provider, &field);
+        }
+    }
+}
+
+/// Whether `existing` already has the profile that `new` would give to `agent`.
+fn has_same_profile(existing: &ImportedProvider, new: &Provider, agent: &'static Agent) -> bool {
+    if !existing.provider.has_profile(agent.id) {
+        return false;
+    }
+    // The user may have edited a profile since an earlier import. It must not be imported twice.
+    if !existing.added_agents.contains(&agent) {
+        return true;
+    }
+    let existing = GatewayProfile::new(&existing.provider, agent);
+    let new = GatewayProfile::new(new, agent);
+    api_of(&existing) == api_of(&new) && existing.settings.model == new.settings.model
+}
+
+fn api_of(profile: &GatewayProfile) -> Option<(Protocol, String)> {
+    let endpoint = profile.endpoint().ok()?;
+    Some((endpoint.protocol, endpoint.api_url))
+}
+
+/// Adds a profile that sends the same requests as `wanted`. It inherits as much as it can, so that
+/// a later `ccs set` on the provider reaches it.
+fn add_equivalent_profile(provider: &mut Provider, wanted: &GatewayProfile) -> Result<()> {
+    let agent = wanted.agent;
+    let goal = wanted.endpoint()?;
+    provider.add_profile(agent.id);
+    if wanted.settings.model != provider.settings.model {
+        provider.own_settings_mut(agent.id).model = wanted.settings.model.clone();
+    }
+
+    // Each setting changes the endpoint, so it is worked out again for the next one.
+    let endpoint = |provider: &Provider| GatewayProfile::new(provider, agent).endpoint();
+    if !endpoint(provider).is_ok_and(|now| now.protocol == goal.protocol) {
+        provider.own_settings_mut(agent.id).protocol = Some(goal.protocol);
+    }
+    if !endpoint(provider).is_ok_and(|now| sends_key_alike(&now, &goal)) {
+        provider.own_settings_mut(agent.id).auth = Some(goal.auth);
+    }
+    if !endpoint(provider).is_ok_and(|now| now.api_url == goal.api_url) {
+        let name = format!("{}.{}", Field::Urls, goal.protocol);
+        provider.set(Some(agent.id), &name, &goal.base_url)?;
+    }
+    Ok(())
+}
+
+/// `auth` has an effect only on the Anthropic protocol.
+fn sends_key_alike(endpoint: &Endpoint, goal: &Endpoint) -> bool {
+    endpoint.protocol != Protocol::Anthropic || endpoint.auth == goal.auth
+}

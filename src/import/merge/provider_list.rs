@@ -1,0 +1,125 @@
+//! The store's providers, together with those that the import has added so far.
+
+use std::{
+    collections::{HashMap, HashSet},
+    ops::{Index, IndexMut},
+};
+
+use anyhow::{Context, Result};
+
+use crate::{
+    agents,
+    import::{Candidate, ImportedProvider, names},
+    keys::{KeyStore, Secret},
+    profile::Provider,
+    store::Store,
+};
+
+#[derive(Default)]
+pub(super) struct ProviderList {
+    /// The store's providers come first.
+    all: Vec<ImportedProvider>,
+    indexes_by_origin: HashMap<String, Vec<usize>>,
+    names: HashSet<String>,
+}
+
+impl ProviderList {
+    pub fn from_store(store: &Store, candidates: &[Candidate]) -> Result<Self> {
+        let mut keys = keys_to_compare(store, candidates)
+            .context("Cannot compare the imported keys with the stored keys")?;
+        let mut list = Self::default();
+        for provider in &store.config.providers {
+            list.push(ImportedProvider {
+                provider: provider.clone(),
+                key: keys.remove(&provider.name),
+                is_new: false,
+                added_agents: Vec::new(),
+                key_files: Vec::new(),
+            });
+        }
+        Ok(list)
+    }
+
+    /// Adds a provider, and returns its index. If its name is taken, the name gets a number.
+    pub fn add_new(&mut self, mut provider: Provider, key: Option<Secret>) -> usize {
+        provider.name = names::unused_name(&provider.name, |name| self.names.contains(name));
+        self.push(ImportedProvider {
+            added_agents: agents::of_provider(&provider).collect(),
+            provider,
+            key,
+            is_new: true,
+            key_files: Vec::new(),
+        })
+    }
+
+    fn push(&mut self, imported: ImportedProvider) -> usize {
+        let index = self.all.len();
+        for origin in imported.provider.origins() {
+            self.indexes_by_origin
+                .entry(origin)
+                .or_default()
+                .push(index);
+        }
+        self.names.insert(imported.provider.name.clone());
+        self.all.push(imported);
+        index
+    }
+
+    /// The indexes of the providers that share an origin with `provider`.
+    pub fn at_same_origin(&self, provider: &Provider) -> Vec<usize> {
+        let mut indexes = Vec::new();
+        for origin in provider.origins() {
+            if let Some(at_origin) = self.indexes_by_origin.get(&origin) {
+                indexes.extend(at_origin);
+            }
+        }
+        indexes
+    }
+
+    /// The providers that are new, or that have a new profile.
+    pub fn into_changed(mut self) -> Vec<ImportedProvider> {
+        self.all
+            .retain(|imported| imported.is_new || !imported.added_agents.is_empty());
+        self.all
+    }
+}
+
+impl Index<usize> for ProviderList {
+    type Output = ImportedProvider;
+
+    fn index(&self, index: usize) -> &ImportedProvider {
+        &self.all[index]
+    }
+}
+
+impl IndexMut<usize> for ProviderList {
+    fn index_mut(&mut self, index: usize) -> &mut ImportedProvider {
+        &mut self.all[index]
+    }
+}
+
+/// The stored keys that a candidate might have too, by provider. A keyring is slow and may ask
+/// for a password, so only the providers that share an origin with a candidate are looked up.
+fn keys_to_compare(store: &Store, candidates: &[Candidate]) -> Result<HashMap<String, Secret>> {
+    let origins: HashSet<String> = candidates.iter().flat_map(Candidate::origins).collect();
+    let mut key_refs = Vec::new();
+    for provider in &store.config.providers {
+        if provider
+            .origins()
+            .iter()
+            .any(|origin| origins.contains(origin))
+        {
+            key_refs.extend(store.state.keys.get_key_value(&provider.name));
+        }
+    }
+    let texts = KeyStore::new(store.host).get_each(key_refs.iter().map(|(_, key_ref)| *key_ref))?;
+    let mut keys = HashMap::new();
+    for ((name, _), text) in key_refs.into_iter().zip(texts) {
+        if let Some(text) = text
+            && let Ok(key) = Secret::new(&text)
+        {
+            keys.insert(name.clone(), key);
+        }
+    }
+    Ok(keys)
+}

@@ -1,0 +1,245 @@
+//! Building the command that starts an agent on a profile.
+
+use std::{
+    ffi::OsString,
+    path::{Path, PathBuf},
+    process::Command,
+};
+
+use anyhow::{Context, Result, bail};
+use serde_json::json;
+
+use super::{exports, plain_command, run_files};
+use crate::{
+    agents::{
+        self, Agent, AgentContext, AgentHome, HookOptions, KeyDelivery, LaunchPlan, Plan, Profile,
+        RUN_VARIABLE, RunContext,
+    },
+    apply,
+    edit::{diff, tree},
+    guard::{KeyGuard, KeyRequest},
+    keys::Secret,
+    store::{EffectiveProfile, Scope, Store},
+    sys::{Host, OUTER_VARIABLE, Variables},
+};
+
+pub struct AgentCommand {
+    pub command: Command,
+    /// What the user should know before the agent starts.
+    pub notes: Vec<String>,
+}
+
+impl AgentCommand {
+    fn without_notes(mut command: Command, arguments: Vec<OsString>) -> Self {
+        command.args(arguments);
+        let notes = Vec::new();
+        Self { command, notes }
+    }
+}
+
+/// The command for `ccs run`, which puts one process on `profile`.
+pub fn run_command(
+    store: &Store,
+    profile: Profile,
+    arguments: Vec<OsString>,
+) -> Result<AgentCommand> {
+    let program = find_program(store.host, profile.agent());
+    let effective = EffectiveProfile {
+        profile,
+        scope: Scope::Run,
+    };
+    agent_command(store, &effective, &program, arguments)
+        .with_context(|| cannot_start(&effective.profile))
+}
+
+/// The command for an agent that the user started in a shell with the integration.
+/// `typed` is the agent's own command, or the path that the user's alias names.
+pub fn wrapped_command(
+    host: &Host,
+    typed: &Path,
+    arguments: Vec<OsString>,
+) -> Result<AgentCommand> {
+    let name = typed.file_stem().unwrap_or_default().to_string_lossy();
+    let agent = agents::get(&name)?;
+    let is_path = typed.components().count() > 1;
+    let program = if is_path {
+        typed.to_owned()
+    } else {
+        find_program(host, agent)
+    };
+
+    let words: Vec<_> = arguments.iter().map(|arg| arg.to_string_lossy()).collect();
+    if agent.is_management_command(&words) {
+        log::debug!("this command only manages {}", agent.title);
+    } else {
+        let store = apply::open_store(host)?;
+        if let Some(effective) = store.effective(agent)? {
+            return agent_command(&store, &effective, &program, arguments)
+                .with_context(|| cannot_start(&effective.profile));
+        }
+    }
+    log::debug!("starting {} with no profile", agent.title);
+    let command = plain_command(host, &program);
+    Ok(AgentCommand::without_notes(command, arguments))
+}
+
+/// If the agent is not installed, this is its bare name, and starting it gives the error.
+fn find_program(host: &Host, agent: &Agent) -> PathBuf {
+    agent.program(host).unwrap_or_else(|| agent.command.into())
+}
+
+fn cannot_start(profile: &Profile) -> String {
+    format!("Cannot start {profile}")
+}
+
+/// The command that starts `program` on a profile. The files that it needs are written now.
+pub fn agent_command(
+    store: &Store,
+    effective: &EffectiveProfile,
+    program: &Path,
+    arguments: Vec<OsString>,
+) -> Result<AgentCommand> {
+    let host = store.host;
+    let EffectiveProfile { profile, scope } = effective;
+    let agent = profile.agent();
+
+    // A variable from the shell could send the agent, or the key, to another gateway.
+    let mut command = plain_command(host, program);
+    for name in agent.routing_variables {
+        command.env_remove(name);
+    }
+    for name in exports::exported_names(host) {
+        command.env_remove(name);
+    }
+    if *scope == Scope::Global && agent.key_delivery == KeyDelivery::Hook {
+        log::debug!("the config of {} has all that it needs", agent.title);
+        return Ok(AgentCommand::without_notes(command, arguments));
+    }
+
+    let mut launch = LaunchPlan {
+        arguments,
+        ..LaunchPlan::default()
+    };
+    if let Some(key) = plan_launch(store, effective, &mut launch)? {
+        for variable in &launch.key_variables {
+            command.env(&variable.name, (variable.escape)(key.expose()));
+        }
+    }
+    run_files::write(host, &launch)?;
+
+    if *scope != Scope::Global {
+        command.env(RUN_VARIABLE, profile.to_string());
+    }
+    let outer_values = values_before_relocation(host, &launch);
+    command
+        .env(OUTER_VARIABLE, serde_json::to_string(&outer_values)?)
+        .envs(launch.variables)
+        .envs(launch.relocations)
+        .args(launch.arguments);
+    Ok(AgentCommand {
+        command,
+        notes: launch.notes,
+    })
+}
+
+/// Lets the agent's module fill in `launch`. Returns the key, unless the profile is `official`.
+fn plan_launch(
+    store: &Store,
+    effective: &EffectiveProfile,
+    launch: &mut LaunchPlan,
+) -> Result<Option<Secret>> {
+    let host = store.host;
+    let EffectiveProfile { profile, scope } = effective;
+    let agent = profile.agent();
+    // Only the global profile is in the agent's config. Any other one must override that config.
+    let needs_overlay = *scope != Scope::Global;
+
+    let home = AgentHome::locate(agent, host);
+    let hook = HookOptions {
+        program: host.ccs_program()?,
+        key_version: 0,
+        for_run: needs_overlay,
+    };
+    let run = compare_with_config(host, &home, &profile.plan(host, &home, &hook)?)?;
+
+    let Profile::Gateway(gateway) = profile else {
+        if needs_overlay {
+            let login = agent.require_official_login()?;
+            login.override_config(&run, launch)?;
+        }
+        return Ok(None);
+    };
+    let Some(launcher) = agent.launcher else {
+        bail!(
+            "{} can use only the global profile. Switch globally with `ccs use` instead.",
+            agent.title
+        );
+    };
+    let context = AgentContext::new(host, &home, gateway, &hook)?;
+    let config = if needs_overlay {
+        launcher.override_config(&run, &context, launch)?;
+        &run.wanted
+    } else {
+        &run.config
+    };
+    launcher.set_env(&context, launch);
+
+    // The key is fetched even if the agent has a key hook. Without a key, such an agent would
+    // still start, and would send its prompts.
+    let key = KeyGuard::new(store).release(KeyRequest::Launch {
+        context: &context,
+        config,
+        scope,
+    })?;
+    Ok(Some(key))
+}
+
+/// Works out how the agent's main config would change if `ccs use` carried out `plan`.
+fn compare_with_config<'a>(
+    host: &'a Host,
+    home: &'a AgentHome,
+    plan: &Plan,
+) -> Result<RunContext<'a>> {
+    let config = home.read_config()?;
+    let file_plan = plan.for_file(&home.file);
+    let mut wanted = apply::config_without_ccs(host, home, &config, file_plan)?;
+    if let Some(file_plan) = file_plan {
+        file_plan
+            .apply_to(&mut wanted, home.agent.rules)
+            .with_context(|| home.file.display().to_string())?;
+    }
+
+    let mut overlay = json!({});
+    let mut unwanted = Vec::new();
+    for difference in diff::differences(&config, &wanted) {
+        match difference.new {
+            // A credential that ccs moved out of the config stays in the key store.
+            Some(value) if !apply::is_stashed(value) => {
+                tree::put(&mut overlay, &difference.path, Some(value.clone()));
+            }
+            _ => unwanted.push(difference.path),
+        }
+    }
+    // The overlay also repeats what the config already says, since a later switch may change that.
+    tree::merge(&mut overlay, &plan.values_for(&home.file)?);
+    unwanted.retain(|path| tree::get(&overlay, path).is_none());
+
+    Ok(RunContext {
+        host,
+        home,
+        config,
+        wanted,
+        overlay,
+        unwanted,
+    })
+}
+
+/// The present value of each variable that `launch` will point at ccs's files.
+fn values_before_relocation(host: &Host, launch: &LaunchPlan) -> Variables {
+    let mut values = Variables::new();
+    for name in launch.relocations.keys() {
+        let value = host.var(name).unwrap_or_default();
+        values.insert(name.clone(), value.into());
+    }
+    values
+}

@@ -1,0 +1,373 @@
+//! A profile as environment variables, and whether the ones in this shell are still right.
+//!
+//! With the variables, `ccs env` exports two markers. They tell a later ccs what this shell has, so
+//! that it can replace or remove it.
+
+use std::collections::BTreeSet;
+
+use anyhow::Result;
+use serde_json::{Value, json};
+
+use super::integration;
+use crate::{
+    agents::{GatewayProfile, Profile},
+    guard::{KeyGuard, KeyRequest},
+    profile::{Endpoint, Role, UrlStyle},
+    store::{Name, Store},
+    sys::{
+        Host, mask,
+        shell::Assignment,
+        text::{self, digest},
+    },
+    wire::Auth,
+};
+
+/// The names that the last `ccs env` set. It has no values, so that the key has no second copy.
+const NAMES_VARIABLE: &str = "CCS_EXPORTS";
+/// The fingerprint of those exports. If the user named a profile, a space and that name follow.
+const SOURCE_VARIABLE: &str = "CCS_EXPORTED";
+const FINGERPRINT_LENGTH: usize = 12;
+
+/// The variables that the last `ccs env` set in this shell.
+pub fn exported_names(host: &Host) -> Vec<&str> {
+    // The names go into a script without quotes.
+    let is_valid = |name: &&str| name.chars().all(|c| c.is_ascii_alphanumeric() || c == '_');
+    let names = host.var(NAMES_VARIABLE).unwrap_or_default();
+    names.split_whitespace().filter(is_valid).collect()
+}
+
+/// Whether the integration will update this shell's exports as soon as ccs exits.
+pub fn refreshes_itself(host: &Host) -> bool {
+    integration::is_loaded(host) && host.var(SOURCE_VARIABLE).is_some()
+}
+
+/// The variables of a profile, with `key` as the value of the key's variable.
+pub fn variables(profile: &GatewayProfile, key: &str) -> Result<Vec<(String, String)>> {
+    let settings = &profile.settings;
+    let endpoint = library_endpoint(profile)?;
+    let names = endpoint.protocol.variables();
+    let key_name = match names.other_key {
+        Some(other_key) if endpoint.is_anthropic_with(Auth::ApiKey) => other_key,
+        _ => names.key,
+    };
+    let model = if profile.agent.reads_context_suffix {
+        settings.model_for(Role::Main)
+    } else {
+        profile.model(Role::Main)
+    };
+
+    let mut variables = vec![
+        (names.base_url.into(), endpoint.base_url),
+        (key_name.into(), key.into()),
+    ];
+    if let Some(model) = model {
+        variables.push((names.model.into(), model.into()));
+    }
+    if let Some(headers_name) = names.headers
+        && !settings.headers.is_empty()
+    {
+        variables.push((headers_name.into(), settings.header_lines()));
+    }
+    variables.extend(settings.env.clone());
+    Ok(variables)
+}
+
+/// The exports are for the vendors' own libraries, so the URL is in their style, not the agent's.
+fn library_endpoint(profile: &GatewayProfile) -> Result<Endpoint> {
+    Endpoint::new(
+        &profile.settings,
+        profile.protocol(),
+        UrlStyle::WithoutVersion,
+    )
+}
+
+/// Exports the current profile. These exports follow later switches.
+pub fn load_current(store: &Store, profile: &Profile) -> Result<Vec<Assignment>> {
+    load(store, Some(profile), None)
+}
+
+/// Exports a profile that the user named. These exports stay on that profile after a switch.
+pub fn load_named(store: &Store, profile: &Profile) -> Result<Vec<Assignment>> {
+    load(store, Some(profile), Some(&profile.to_string()))
+}
+
+/// Unsets everything that an earlier `ccs env` set.
+pub fn unload(host: &Host) -> Vec<Assignment> {
+    let mut names = exported_names(host);
+    names.extend([NAMES_VARIABLE, SOURCE_VARIABLE]);
+    names.into_iter().map(|name| (name.into(), None)).collect()
+}
+
+/// Replaces this shell's exports with those of `profile`, or with none.
+fn load(
+    store: &Store,
+    profile: Option<&Profile>,
+    requested_name: Option<&str>,
+) -> Result<Vec<Assignment>> {
+    let exports = match profile.and_then(Profile::as_gateway) {
+        Some(gateway) => variables_with_real_key(store, gateway)?,
+        None => Vec::new(),
+    };
+    let names: Vec<&str> = exports.iter().map(|(name, _)| name.as_str()).collect();
+
+    let mut to_unset = BTreeSet::from_iter(exported_names(store.host));
+    if let Some(profile) = profile {
+        to_unset.extend(conflicting_names(store.host, profile));
+    }
+    to_unset.retain(|name| !names.contains(name));
+
+    let names_marker = if names.is_empty() {
+        None
+    } else {
+        Some(names.join(" "))
+    };
+    let fingerprint = fingerprint(store, profile);
+    let source_marker = match requested_name {
+        Some(name) => format!("{fingerprint} {name}"),
+        None => fingerprint,
+    };
+
+    let mut assignments = Vec::new();
+    for name in to_unset {
+        assignments.push((name.into(), None));
+    }
+    for (name, value) in exports {
+        assignments.push((name, Some(value)));
+    }
+    assignments.push((NAMES_VARIABLE.into(), names_marker));
+    assignments.push((SOURCE_VARIABLE.into(), Some(source_marker)));
+    Ok(assignments)
+}
+
+fn variables_with_real_key(
+    store: &Store,
+    profile: &GatewayProfile,
+) -> Result<Vec<(String, String)>> {
+    let key = KeyGuard::new(store).release(KeyRequest::Endpoint {
+        provider: &profile.provider,
+        endpoint: &library_endpoint(profile)?,
+    })?;
+    variables(profile, key.expose())
+}
+
+/// The variables that could give a program another gateway, key or model than the profile's.
+fn conflicting_names(host: &Host, profile: &Profile) -> Vec<&'static str> {
+    let protocol = match profile {
+        Profile::Official(agent) => agent.protocols[0],
+        Profile::Gateway(gateway) => gateway.protocol(),
+    };
+    let mut names: Vec<_> = protocol.variables().routing().collect();
+    names.extend(protocol.variables().headers);
+
+    let is_official = matches!(profile, Profile::Official(_));
+    for name in profile.agent().routing_variables {
+        if is_official || host.var(name).is_some() {
+            names.push(name);
+        }
+    }
+    names
+}
+
+/// A hash that changes whenever the exports would change.
+/// It covers where the key is, and not the key itself, so it needs no keyring.
+fn fingerprint(store: &Store, profile: Option<&Profile>) -> String {
+    let content = match profile {
+        None => Value::Null,
+        Some(Profile::Official(_)) => json!({}),
+        Some(Profile::Gateway(gateway)) => json!({
+            "variables": variables(gateway, mask::HIDDEN).ok(),
+            "stored_key": store.state.keys.get(&gateway.provider),
+            "key_env": gateway.settings.key_env,
+            "key_command": gateway.settings.key_command,
+        }),
+    };
+    digest(content.to_string())[..FINGERPRINT_LENGTH].into()
+}
+
+/// What a shell's outdated exports should be replaced with.
+struct Replacement<'a> {
+    /// This is `None` if no profile applies any more.
+    profile: Option<Profile>,
+    requested_name: Option<&'a str>,
+}
+
+/// Returns `None` if this shell has no exports, or if they are up to date.
+fn find_replacement<'a>(store: &Store<'a>) -> Option<Replacement<'a>> {
+    let source = store.host.var(SOURCE_VARIABLE)?;
+    let (loaded_fingerprint, requested_name) = match source.split_once(' ') {
+        Some((fingerprint, name)) => (fingerprint, Some(name)),
+        None => (source, None),
+    };
+    let profile = wanted_profile(store, requested_name).unwrap_or_else(|error| {
+        log::debug!("no profile applies to this shell's exports: {error:#}");
+        None
+    });
+    if loaded_fingerprint == fingerprint(store, profile.as_ref()) {
+        return None;
+    }
+    Some(Replacement {
+        profile,
+        requested_name,
+    })
+}
+
+fn wanted_profile(store: &Store, requested_name: Option<&str>) -> Result<Option<Profile>> {
+    let Some(name) = requested_name else {
+        return Ok(store.current()?.map(|current| current.profile));
+    };
+    match Name::parse(name)? {
+        Name::Profile(provider, agent) => Ok(Some(store.config.profile(provider, agent)?)),
+        Name::Provider(_) | Name::Agent(_) => Ok(None),
+    }
+}
+
+#[derive(Default)]
+pub struct Refresh {
+    /// This is empty if the exports are up to date.
+    pub assignments: Vec<Assignment>,
+    /// Why the exports are removed, if they cannot be updated.
+    pub note: Option<String>,
+}
+
+/// Brings this shell's exports up to date.
+pub fn refresh(store: &Store) -> Result<Refresh> {
+    let Some(replacement) = find_replacement(store) else {
+        return Ok(Refresh::default());
+    };
+    let name = replacement.requested_name;
+    match load(store, replacement.profile.as_ref(), name) {
+        Ok(assignments) => Ok(Refresh {
+            assignments,
+            note: None,
+        }),
+        // It is safer to have no exports than to keep those of the previous provider.
+        Err(error) => Ok(Refresh {
+            assignments: load(store, None, name)?,
+            note: Some(format!("This shell's exports were removed. {error:#}")),
+        }),
+    }
+}
+
+/// Both fields are whole sentences.
+pub struct StaleExports {
+    pub problem: String,
+    pub fix: String,
+}
+
+/// What is wrong with this shell's variables, whether `ccs env` or the user set them.
+pub fn staleness(store: &Store) -> Option<StaleExports> {
+    let host = store.host;
+    let names = exported_names(host);
+    let replacement = find_replacement(store);
+    let detail = if names.is_empty() {
+        describe_wrong_base_url(store)?
+    } else if replacement.is_some() {
+        format!("It still has {}.", text::list(names))
+    } else {
+        return None;
+    };
+    let command = match replacement {
+        Some(Replacement { profile: None, .. }) => "ccs env --unset",
+        _ => "ccs env",
+    };
+    let shell = integration::detect_shell(host);
+    Some(StaleExports {
+        problem: format!("This shell's exports are stale. {detail}"),
+        fix: format!("Run `{}`.", shell.eval_line(command)),
+    })
+}
+
+/// Compares a base URL that the user exported with that of the current profile.
+fn describe_wrong_base_url(store: &Store) -> Option<String> {
+    let current = store.current().ok()??;
+    let endpoint = library_endpoint(current.profile.as_gateway()?).ok()?;
+    let name = endpoint.protocol.variables().base_url;
+    let actual = store.host.var(name)?;
+    let wanted = endpoint.base_url;
+    if actual.trim_end_matches('/') == wanted {
+        return None;
+    }
+    Some(format!("{name} is {}, not {wanted}.", mask::url(actual)))
+}
+
+#[cfg(test)]
+mod tests {
+    use std::path::Path;
+
+    use super::*;
+    use crate::store::{Config, State};
+
+    fn host_with(variables: &[(&str, &str)]) -> Host {
+        let mut host = Host::empty(Path::new("/nonexistent"));
+        for (name, value) in variables {
+            host.variables.insert(name.to_string(), value.to_string());
+        }
+        host
+    }
+
+    /// A store whose provider `a` needs no key.
+    fn store_with<'a>(host: &'a Host, base_url: &str) -> Store<'a> {
+        let text = format!(
+            "version = 1\n[providers.a]\nbase_url = '{base_url}'\nno_key = true\nmodel = 'm[1m]'"
+        );
+        Store {
+            host,
+            config: Config::parse(&text).unwrap(),
+            state: State::default(),
+        }
+    }
+
+    fn profile_of(store: &Store) -> Profile {
+        let agent = crate::agents::get("codex").unwrap();
+        store.config.profile("a", agent).unwrap()
+    }
+
+    /// A shell that has evaluated `ccs env a/codex`.
+    fn host_with_exports(base_url: &str) -> Host {
+        let mut host = host_with(&[]);
+        let store = store_with(&host, base_url);
+        for (name, value) in load_named(&store, &profile_of(&store)).unwrap() {
+            host.variables.insert(name, value.unwrap_or_default());
+        }
+        host
+    }
+
+    #[test]
+    fn a_profile_has_the_variables_of_its_protocol() {
+        let host = host_with(&[]);
+        let profile = profile_of(&store_with(&host, "https://a.example"));
+        assert_eq!(
+            json!(variables(profile.as_gateway().unwrap(), "k").unwrap()),
+            json!([
+                ["OPENAI_BASE_URL", "https://a.example/v1"],
+                ["OPENAI_API_KEY", "k"],
+                ["OPENAI_MODEL", "m"],
+            ])
+        );
+    }
+
+    #[test]
+    fn a_name_that_is_not_a_variable_is_ignored() {
+        let host = host_with(&[(NAMES_VARIABLE, "A_1 $(x) B;C D")]);
+        assert_eq!(exported_names(&host), ["A_1", "D"]);
+    }
+
+    #[test]
+    fn exports_are_refreshed_only_after_their_profile_changes() {
+        let host = host_with_exports("https://a.example");
+        let unchanged = refresh(&store_with(&host, "https://a.example")).unwrap();
+        assert_eq!(unchanged.assignments, []);
+
+        let changed = refresh(&store_with(&host, "https://b.example")).unwrap();
+        let new_url = Some("https://b.example/v1".into());
+        assert_eq!(changed.assignments[0], ("OPENAI_BASE_URL".into(), new_url));
+    }
+
+    #[test]
+    fn the_exports_of_a_removed_provider_should_be_unset() {
+        let host = host_with_exports("https://a.example");
+        let mut store = store_with(&host, "https://a.example");
+        store.config.providers.clear();
+        assert!(staleness(&store).unwrap().fix.contains("ccs env --unset"));
+    }
+}

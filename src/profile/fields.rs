@@ -1,0 +1,132 @@
+//! The table of fields. To add a field, add a row at the end of this file.
+//!
+//! The row is enough for `set`, `show`, `config.toml`, inheritance, help and completion. Each agent
+//! that supports the field then lists it in its `field_names`, and writes it in its plan.
+
+use std::collections::BTreeMap;
+
+use anyhow::Result;
+use serde_json::Value;
+
+use super::{parse, storage::Storage};
+use crate::wire::{Auth, Protocol};
+
+/// In milliseconds, a longer timeout would overflow a JavaScript timer and fire at once.
+const MAX_TIMEOUT_SECONDS: u32 = 2_000_000;
+
+/// What a field is for, which decides where it may be set.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum FieldKind {
+    /// It says how to reach the gateway. Every agent supports it.
+    Connection,
+    /// It applies only on the Anthropic protocol.
+    AnthropicOnly,
+    /// It is written into the agent's config, if the agent has a setting for it.
+    AgentSetting,
+    /// It says where the key comes from. A provider has one key, so a profile cannot set it.
+    KeySource,
+}
+
+/// Turns the rows into the struct [`Settings`], the enum [`Field`], and the methods that join them.
+macro_rules! define_fields {
+    ($($(#[$doc:meta])* $variant:ident, $name:ident: $storage:ty, $kind:ident, $parser:expr;)*) => {
+        /// The value of each field. A field that is not set is `None` or empty.
+        #[derive(Clone, Debug, Default, PartialEq, Eq)]
+        pub struct Settings {
+            $($(#[$doc])* pub $name: $storage,)*
+        }
+
+        #[derive(Clone, Copy, Debug, PartialEq, Eq)]
+        pub enum Field {
+            $($(#[$doc])* $variant,)*
+        }
+
+        impl Field {
+            /// Every field, in the order in which they are shown and saved.
+            pub const ALL: &[Self] = &[$(Self::$variant,)*];
+
+            pub fn name(self) -> &'static str {
+                match self {
+                    $(Self::$variant => stringify!($name),)*
+                }
+            }
+
+            pub fn kind(self) -> FieldKind {
+                match self {
+                    $(Self::$variant => FieldKind::$kind,)*
+                }
+            }
+
+            /// Whether the field is a table, whose entries are set like `headers.X-Title`.
+            pub fn is_table(self) -> bool {
+                match self {
+                    $(Self::$variant => <$storage>::IS_TABLE,)*
+                }
+            }
+        }
+
+        impl Settings {
+            /// Parses `text` into a field, or clears it. `entry` is the name within a table.
+            pub(super) fn assign(
+                &mut self,
+                field: Field,
+                entry: &str,
+                text: Option<&str>,
+            ) -> Result<()> {
+                match field {
+                    $(Field::$variant => self.$name.assign(entry, text, $parser),)*
+                }
+            }
+
+            /// A field's values, each with its name if the field is a table.
+            pub(super) fn values(&self, field: Field) -> Vec<(Option<String>, Value)> {
+                match field {
+                    $(Field::$variant => self.$name.entries(),)*
+                }
+            }
+
+            /// Takes from `defaults` whatever is not set here.
+            pub(super) fn inherit(&mut self, defaults: &Self) {
+                $(self.$name.inherit(&defaults.$name);)*
+            }
+        }
+    };
+}
+
+// Each row has the variant of `Field`, the name and type in `Settings`, the kind, and the parser.
+define_fields! {
+    /// The gateway's URL, as its vendor shows it.
+    BaseUrl, base_url: Option<String>, Connection, parse::url;
+    /// The URL of a protocol that is not below `base_url`.
+    Urls, urls: BTreeMap<Protocol, String>, Connection, parse::protocol_url;
+    /// The protocol to prefer, for an agent that speaks several.
+    Protocol, protocol: Option<Protocol>, Connection, str::parse;
+    /// The header that carries the key.
+    Auth, auth: Option<Auth>, AnthropicOnly, str::parse;
+    Model, model: Option<String>, AgentSetting, parse::text;
+    /// The model for small tasks, such as titles.
+    SmallModel, small_model: Option<String>, AgentSetting, parse::text;
+    /// The model to try when the main one fails.
+    FallbackModel, fallback_model: Option<String>, AgentSetting, parse::text;
+    /// The seconds that one request may take.
+    Timeout, timeout: Option<u32>, AgentSetting, parse::number::<1, MAX_TIMEOUT_SECONDS>;
+    /// The number of tries after the first.
+    MaxRetries, max_retries: Option<u32>, AgentSetting, parse::number::<0, 1000>;
+    MaxTurns, max_turns: Option<u32>, AgentSetting, parse::number::<1, 1_000_000>;
+    /// The model's context window, in tokens.
+    ContextWindow, context_window: Option<u32>, AgentSetting, parse::number::<1, 1_000_000_000>;
+    /// The folder in which the agent saves its sessions.
+    SessionDir, session_dir: Option<String>, AgentSetting, parse::text;
+    /// Extra headers for each request.
+    Headers, headers: BTreeMap<String, String>, AgentSetting, parse::header;
+    /// Extra variables for the agent.
+    Env, env: BTreeMap<String, String>, AgentSetting, parse::variable;
+    /// The variable that has the key.
+    KeyEnv, key_env: Option<String>, KeySource, parse::variable_name;
+    /// The command that prints the key.
+    KeyCommand, key_command: Option<String>, KeySource, parse::key_command;
+    /// The gateway needs no key.
+    NoKey, no_key: Option<bool>, KeySource, parse::boolean;
+    /// Plain `http` to a public host is allowed.
+    AllowHttp, allow_http: Option<bool>, Connection, parse::boolean;
+}

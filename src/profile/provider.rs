@@ -1,0 +1,126 @@
+//! A provider with its profiles.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use anyhow::{Result, ensure};
+
+use super::{KeySource, Settings, check_url};
+use crate::sys::urls;
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct Provider {
+    pub name: String,
+    /// The defaults for all of its profiles.
+    pub settings: Settings,
+    /// Each profile's own settings, by the agent's id. Most have none, which then takes no memory.
+    profiles: BTreeMap<&'static str, Option<Box<Settings>>>,
+}
+
+impl Provider {
+    pub fn new(name: &str) -> Self {
+        Self {
+            name: name.into(),
+            settings: Settings::default(),
+            profiles: BTreeMap::new(),
+        }
+    }
+
+    pub fn has_profile(&self, agent_id: &str) -> bool {
+        self.profiles.contains_key(agent_id)
+    }
+
+    /// Adds a profile with no settings of its own, unless the agent has one.
+    pub fn add_profile(&mut self, agent_id: &'static str) {
+        self.profiles.entry(agent_id).or_default();
+    }
+
+    /// Removes the profiles of the agents whose id `keep` refuses.
+    pub fn retain_profiles(&mut self, keep: impl Fn(&str) -> bool) {
+        self.profiles.retain(|agent_id, _| keep(agent_id));
+    }
+
+    /// The settings that a profile does not inherit.
+    pub fn own_settings(&self, agent_id: &str) -> Option<&Settings> {
+        self.profiles.get(agent_id)?.as_deref()
+    }
+
+    /// Like [`Provider::own_settings`]. It adds the profile if there is none.
+    pub fn own_settings_mut(&mut self, agent_id: &'static str) -> &mut Settings {
+        let own = self.profiles.entry(agent_id).or_default();
+        own.get_or_insert_default()
+    }
+
+    /// A profile's own settings over the provider's.
+    pub fn effective_settings(&self, agent_id: &str) -> Settings {
+        match self.own_settings(agent_id) {
+            Some(own) => own.with_defaults(&self.settings),
+            None => self.settings.clone(),
+        }
+    }
+
+    /// Sets a field of one profile, or of the provider itself if `agent_id` is `None`.
+    pub fn set(&mut self, agent_id: Option<&'static str>, name: &str, text: &str) -> Result<()> {
+        match agent_id {
+            Some(agent_id) => self.own_settings_mut(agent_id).set(name, text),
+            None => self.settings.set(name, text),
+        }
+    }
+
+    /// The provider's settings, and then each profile's own.
+    pub fn all_settings(&self) -> impl Iterator<Item = &Settings> {
+        let own = self.profiles.values().filter_map(Option::as_deref);
+        [&self.settings].into_iter().chain(own)
+    }
+
+    pub fn key_source(&self) -> KeySource<'_> {
+        self.settings.key_source()
+    }
+
+    /// Every origin that this provider's key may be sent to.
+    pub fn origins(&self) -> BTreeSet<String> {
+        self.all_settings()
+            .flat_map(Settings::all_urls)
+            .filter_map(urls::origin)
+            .collect()
+    }
+
+    /// Checks the rules that involve several fields.
+    /// `store::check_provider` calls this, and adds the rules that depend on the agents.
+    pub fn check(&self) -> Result<()> {
+        let Self { name, settings, .. } = self;
+        ensure!(
+            settings.all_urls().next().is_some(),
+            "{name} has no `base_url`. Every provider needs one."
+        );
+        let sources = [
+            settings.key_env.is_some(),
+            settings.key_command.is_some(),
+            settings.no_key == Some(true),
+        ];
+        ensure!(
+            sources.iter().filter(|is_set| **is_set).count() <= 1,
+            "{name} can have only one of `key_env`, `key_command` and `no_key`. Clear the others."
+        );
+        for each in self.all_settings() {
+            if each.allow_http.or(settings.allow_http) != Some(true) {
+                check_encrypted(each)?;
+            }
+        }
+        Ok(())
+    }
+}
+
+fn check_encrypted(settings: &Settings) -> Result<()> {
+    for url in settings.all_urls() {
+        // Every command checks every provider, so the usual case skips parsing.
+        if url.starts_with("https:") {
+            continue;
+        }
+        ensure!(
+            !urls::is_public_http(&check_url(url)?),
+            "{url} would send the key unencrypted. \
+             Use https, or pass --allow-http (`allow_http = true`)."
+        );
+    }
+    Ok(())
+}

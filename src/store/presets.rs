@@ -1,0 +1,64 @@
+//! The built-in vendors, from `templates/presets.toml`.
+
+use anyhow::{Result, bail};
+use serde_json::Value;
+
+use super::fields_in_table;
+use crate::{
+    edit::{self, Format, tree},
+    profile::Provider,
+    sys::{mask, text},
+    wire::Protocol,
+};
+
+const PRESETS: &str = include_str!("../../templates/presets.toml");
+/// The fields that describe a preset. All others are a provider's.
+const PRESET_FIELDS: [&str; 3] = ["title", "speaks", "source"];
+
+pub struct Preset {
+    pub title: String,
+    /// The vendor's protocols, the preferred one first.
+    pub protocols: Vec<Protocol>,
+    /// Its name is the preset's id. It has a profile only where an agent needs its own settings.
+    pub provider: Provider,
+}
+
+pub fn all() -> Result<Vec<Preset>> {
+    let presets = edit::parse(Format::Toml, PRESETS)?;
+    tree::fields(&presets)
+        .map(|(id, table)| read_preset(id, table))
+        .collect()
+}
+
+pub fn get(id: &str) -> Result<Preset> {
+    let mut presets = all()?;
+    if let Some(index) = presets.iter().position(|each| each.provider.name == id) {
+        return Ok(presets.swap_remove(index));
+    }
+    let ids = presets.iter().map(|each| each.provider.name.as_str());
+    let advice = text::suggest(id, ids, "Run `ccs presets` to list them.");
+    bail!("There is no preset named `{}`. {advice}", mask::text(id))
+}
+
+fn read_preset(id: &str, table: &Value) -> Result<Preset> {
+    let mut protocols: Vec<Protocol> = Vec::new();
+    for name in tree::items(&table["speaks"]) {
+        protocols.push(name.as_str().unwrap_or_default().parse()?);
+    }
+    let mut provider = Provider::new(id);
+    if let Some(&preferred) = protocols.first()
+        && preferred != Protocol::default()
+    {
+        provider.settings.protocol = Some(preferred);
+    }
+    for field in fields_in_table(table) {
+        if !PRESET_FIELDS.contains(&field.name.as_str()) {
+            field.set_on(&mut provider)?;
+        }
+    }
+    Ok(Preset {
+        title: table["title"].as_str().unwrap_or(id).into(),
+        protocols,
+        provider,
+    })
+}

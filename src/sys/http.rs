@@ -1,0 +1,204 @@
+//! Sends one HTTP request, with a deadline and a size limit. Redirects are not followed.
+
+use std::{
+    io::{self, BufRead, BufReader, Read},
+    time::Duration,
+};
+
+use ureq::{
+    AsSendBody, http,
+    tls::{RootCerts, TlsConfig},
+};
+use url::Url;
+
+use super::{
+    Host,
+    proxy::{self, ProxySetting},
+};
+
+pub struct HttpClient {
+    agent: ureq::Agent,
+    host: Host,
+    timeout: Duration,
+}
+
+/// A POST if it has a body, and otherwise a GET.
+pub struct HttpRequest<'a> {
+    pub url: &'a str,
+    pub headers: Vec<(String, String)>,
+    pub body: Option<String>,
+    pub max_reply_bytes: u64,
+}
+
+/// A reply whose body has not been read yet. The request's deadline also applies to the body.
+pub struct HttpResponse {
+    pub status: u16,
+    /// The names are in lower case.
+    pub headers: Vec<(String, String)>,
+    body: io::Take<BufReader<ureq::BodyReader<'static>>>,
+    timeout: Duration,
+}
+
+/// Each `proxy` is a description that is safe to show.
+#[derive(Debug, thiserror::Error)]
+pub enum HttpError {
+    #[error("The URL is not valid: {0}")]
+    InvalidUrl(url::ParseError),
+    #[error("Cannot use {proxy}, because that is not a valid address.")]
+    InvalidProxy { proxy: String },
+    #[error("Cannot connect through {proxy}: {reason}")]
+    ProxyFailed { proxy: String, reason: String },
+    #[error("Cannot connect: {reason}")]
+    Unreachable { reason: String },
+    #[error("Cannot make a secure connection: {reason}")]
+    Tls { reason: String },
+    #[error("There was no complete reply in {} s.", .limit.as_secs_f32())]
+    Timeout { limit: Duration },
+    #[error("There was no complete reply in {} s through {proxy}.", .limit.as_secs_f32())]
+    ProxyTimeout { limit: Duration, proxy: String },
+    #[error("The reply is not HTTP: {reason}")]
+    NotHttp { reason: String },
+    #[error("The reply was cut off: {reason}")]
+    CutOff { reason: String },
+    #[error("The reply is too long.")]
+    TooLong,
+}
+
+impl HttpClient {
+    /// `timeout` is the time for one whole request, from connecting to the end of the reply.
+    pub fn new(host: &Host, timeout: Duration) -> Self {
+        let tls = TlsConfig::builder()
+            .root_certs(RootCerts::PlatformVerifier)
+            .build();
+        let config = ureq::Agent::config_builder()
+            .tls_config(tls)
+            .timeout_global(Some(timeout))
+            .http_status_as_error(false)
+            // ureq would follow a redirect to another host with headers such as `x-api-key`.
+            .max_redirects(0)
+            .max_idle_connections(0)
+            .user_agent(concat!("ccs/", env!("CARGO_PKG_VERSION")))
+            // The proxy is chosen for each request.
+            .proxy(None)
+            .build();
+        Self {
+            agent: config.into(),
+            host: host.clone(),
+            timeout,
+        }
+    }
+
+    /// A reply with any status is a success here.
+    pub fn send(&self, request: HttpRequest) -> Result<HttpResponse, HttpError> {
+        let url = Url::parse(request.url).map_err(HttpError::InvalidUrl)?;
+        let proxy_setting = proxy::choose(&self.host, &url);
+        let proxy = match &proxy_setting {
+            Some(setting) => Some(parse_proxy(setting)?),
+            None => None,
+        };
+        let mut head = http::Request::builder().uri(url.as_str());
+        for (name, value) in request.headers {
+            head = head.header(name, value);
+        }
+        let result = match request.body {
+            Some(body) => self.run(head.method("POST"), body, proxy),
+            None => self.run(head.method("GET"), (), proxy),
+        };
+        let response = result.map_err(|error| self.classify(&error, proxy_setting.as_ref()))?;
+        let (head, body) = response.into_parts();
+        Ok(HttpResponse {
+            status: head.status.as_u16(),
+            headers: text_headers(&head.headers),
+            body: BufReader::new(body.into_reader()).take(request.max_reply_bytes),
+            timeout: self.timeout,
+        })
+    }
+
+    fn run(
+        &self,
+        head: http::request::Builder,
+        body: impl AsSendBody,
+        proxy: Option<ureq::Proxy>,
+    ) -> Result<http::Response<ureq::Body>, ureq::Error> {
+        let request = self.agent.configure_request(head.body(body)?);
+        self.agent.run(request.proxy(proxy).build())
+    }
+
+    fn classify(&self, error: &ureq::Error, proxy: Option<&ProxySetting>) -> HttpError {
+        use ureq::Error;
+
+        let limit = self.timeout;
+        let reason = match error {
+            Error::Io(inner) => inner.to_string(),
+            other => other.to_string(),
+        };
+        match (error, proxy.map(ProxySetting::description)) {
+            (Error::Tls(_) | Error::Rustls(_), _) => HttpError::Tls { reason },
+            // rustls reports a failed handshake as invalid data.
+            (Error::Io(inner), _) if inner.kind() == io::ErrorKind::InvalidData => {
+                HttpError::Tls { reason }
+            }
+            (Error::Timeout(_), None) => HttpError::Timeout { limit },
+            (Error::Timeout(_), Some(proxy)) => HttpError::ProxyTimeout { limit, proxy },
+            (_, Some(proxy)) => HttpError::ProxyFailed { proxy, reason },
+            (Error::Protocol(_) | Error::LargeResponseHeader(..), None) => {
+                HttpError::NotHttp { reason }
+            }
+            (_, None) => HttpError::Unreachable { reason },
+        }
+    }
+}
+
+fn parse_proxy(setting: &ProxySetting) -> Result<ureq::Proxy, HttpError> {
+    ureq::Proxy::new(&setting.address).map_err(|_| HttpError::InvalidProxy {
+        proxy: setting.description(),
+    })
+}
+
+/// The headers whose values are plain text.
+fn text_headers(headers: &http::HeaderMap) -> Vec<(String, String)> {
+    let mut pairs = Vec::new();
+    for (name, value) in headers {
+        if let Ok(value) = value.to_str() {
+            pairs.push((name.to_string(), value.to_owned()));
+        }
+    }
+    pairs
+}
+
+impl HttpResponse {
+    pub fn is_redirect(&self) -> bool {
+        (300..400).contains(&self.status)
+    }
+
+    /// The next line with its line ending, or `None` at the end of the body.
+    pub fn read_line(&mut self) -> Result<Option<String>, HttpError> {
+        let mut line = Vec::new();
+        if let Err(error) = self.body.read_until(b'\n', &mut line) {
+            return Err(match ureq::Error::from(error) {
+                ureq::Error::Timeout(_) => HttpError::Timeout {
+                    limit: self.timeout,
+                },
+                other => HttpError::CutOff {
+                    reason: other.to_string(),
+                },
+            });
+        }
+        if self.body.limit() == 0 {
+            return Err(HttpError::TooLong);
+        }
+        if line.is_empty() {
+            return Ok(None);
+        }
+        Ok(Some(String::from_utf8_lossy(&line).into_owned()))
+    }
+
+    /// The rest of the body.
+    pub fn read_text(&mut self) -> Result<String, HttpError> {
+        let mut text = String::new();
+        while let Some(line) = self.read_line()? {
+            text.push_str(&line);
+        }
+        Ok(text)
+    }
+}

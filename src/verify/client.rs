@@ -1,0 +1,272 @@
+//! Sending requests to a gateway as an agent would.
+//!
+//! Every [`Failure`] and model id that leaves this file is safe to show.
+
+use std::{
+    collections::{BTreeMap, HashSet},
+    time::{Duration, Instant},
+};
+
+use serde_json::Value;
+
+use crate::{
+    keys::Secret,
+    profile::{Endpoint, ModelRequest},
+    sys::{
+        Host,
+        http::{HttpClient, HttpError, HttpRequest, HttpResponse},
+        mask, text,
+    },
+    wire::{self, Cause, Clue, Failure, KeyHeader, ModelPage, Refusal, ReplyJudge},
+};
+
+const HTTP_OK: u16 = 200;
+pub(super) const MAX_REPLY_BYTES: u64 = 1024 * 1024;
+const MAX_MODEL_PAGES: usize = 200;
+const MAX_DETAIL_COLUMNS: usize = 300;
+
+pub(super) struct GatewayClient {
+    http: HttpClient,
+}
+
+pub(super) struct PromptResult {
+    /// The status of the last reply, if there was one.
+    pub status: Option<u16>,
+    pub latency: Duration,
+    pub failure: Option<Failure>,
+}
+
+/// What a request needs, apart from its URL and its body.
+pub(super) struct Access<'a> {
+    pub endpoint: &'a Endpoint,
+    /// The profile's own headers.
+    pub headers: &'a BTreeMap<String, String>,
+    pub key_headers: Vec<KeyHeader>,
+    pub key: &'a Secret,
+}
+
+/// The result of sending the prompt once. Its failure is not masked yet.
+struct PromptAttempt {
+    status: Option<u16>,
+    failure: Option<Failure>,
+}
+
+impl<'a> Access<'a> {
+    /// The access of a client that does only what the protocol asks.
+    pub fn plain(
+        endpoint: &'a Endpoint,
+        headers: &'a BTreeMap<String, String>,
+        key: &'a Secret,
+    ) -> Self {
+        Self {
+            endpoint,
+            headers,
+            key_headers: vec![endpoint.protocol.key_header(endpoint.auth)],
+            key,
+        }
+    }
+
+    /// The access that an agent uses for `request`.
+    pub fn of_request(request: &'a ModelRequest, key: &'a Secret) -> Self {
+        Self {
+            endpoint: &request.endpoint,
+            headers: &request.headers,
+            key_headers: request.key_headers.clone(),
+            key,
+        }
+    }
+
+    fn all_headers(&self, has_body: bool) -> Vec<(String, String)> {
+        let mut headers = Vec::new();
+        for (name, value) in wire::default_headers(self.endpoint.protocol, has_body) {
+            let mut own_names = self.headers.keys();
+            if !own_names.any(|own| own.eq_ignore_ascii_case(name)) {
+                headers.push((name.into(), value.into()));
+            }
+        }
+        headers.extend(self.headers.clone());
+        for header in &self.key_headers {
+            headers.push((header.name().into(), header.value(self.key.expose())));
+        }
+        headers
+    }
+}
+
+impl GatewayClient {
+    pub fn new(host: &Host, timeout: Duration) -> Self {
+        Self {
+            http: HttpClient::new(host, timeout),
+        }
+    }
+
+    /// Sends the test prompt, and judges the reply.
+    pub fn send_prompt(&self, request: &ModelRequest, key: &Secret) -> PromptResult {
+        let started = Instant::now();
+        let body = wire::test_prompt_body(request.endpoint.protocol, &request.model);
+        let mut attempt = self.attempt_prompt(request, key, &body);
+        if let Some(failure) = &attempt.failure
+            && failure.clue == Some(Clue::WantsMaxCompletionTokens)
+            && let Some(new_body) = wire::with_max_completion_tokens(body)
+        {
+            log::debug!("sending the prompt again with max_completion_tokens");
+            let retry = self.attempt_prompt(request, key, &new_body);
+            attempt = PromptAttempt {
+                status: retry.status.or(attempt.status),
+                failure: retry.failure,
+            };
+        }
+        PromptResult {
+            status: attempt.status,
+            latency: started.elapsed(),
+            failure: attempt.failure.map(|failure| safe_to_show(failure, key)),
+        }
+    }
+
+    fn attempt_prompt(&self, request: &ModelRequest, key: &Secret, body: &Value) -> PromptAttempt {
+        let url = request.url();
+        let sent = self.http.send(HttpRequest {
+            url: &url,
+            headers: Access::of_request(request, key).all_headers(true),
+            body: Some(body.to_string()),
+            max_reply_bytes: MAX_REPLY_BYTES,
+        });
+        match sent {
+            Ok(response) => PromptAttempt {
+                status: Some(response.status),
+                failure: read_answer(request, response).err(),
+            },
+            Err(error) => PromptAttempt {
+                status: None,
+                failure: Some(http_failure(error)),
+            },
+        }
+    }
+
+    /// Lists the models at an endpoint, from all pages.
+    pub fn list_models(
+        &self,
+        access: &Access,
+        max_page_bytes: u64,
+    ) -> Result<Vec<String>, Failure> {
+        let key = access.key;
+        let first_url = models_url(access.endpoint);
+        let mut url = first_url.clone();
+        let mut models = Vec::new();
+        let mut seen = HashSet::new();
+        for _ in 0..MAX_MODEL_PAGES {
+            let page = self
+                .get_model_page(access, &url, max_page_bytes)
+                .map_err(|failure| safe_to_show(failure, key))?;
+            let count_before = models.len();
+            for id in page.ids {
+                // `Secret::hide_in` would also hide real ids that look random.
+                let id = text::printable(&id).replace(key.expose(), mask::HIDDEN);
+                if seen.insert(id.clone()) {
+                    models.push(id);
+                }
+            }
+            // A gateway that ignores the query would send the same page for ever.
+            let has_new_models = models.len() > count_before;
+            match page.next_query {
+                Some(query) if has_new_models => url = format!("{first_url}?{query}"),
+                _ => return Ok(models),
+            }
+        }
+        let detail = format!("The list has more than {MAX_MODEL_PAGES} pages.");
+        Err(Failure::new(Cause::BadReply, detail))
+    }
+
+    fn get_model_page(
+        &self,
+        access: &Access,
+        url: &str,
+        max_reply_bytes: u64,
+    ) -> Result<ModelPage, Failure> {
+        let sent = self.http.send(HttpRequest {
+            url,
+            headers: access.all_headers(false),
+            body: None,
+            max_reply_bytes,
+        });
+        let mut response = sent.map_err(http_failure)?;
+        if response.status != HTTP_OK {
+            return Err(read_refusal(access.endpoint, url, response));
+        }
+        let body = response.read_text().map_err(http_failure)?;
+        ModelPage::parse(access.endpoint.protocol, &body)
+    }
+}
+
+pub(super) fn models_url(endpoint: &Endpoint) -> String {
+    format!("{}/models", endpoint.api_url)
+}
+
+fn read_answer(request: &ModelRequest, mut response: HttpResponse) -> Result<(), Failure> {
+    if response.status != HTTP_OK {
+        return Err(read_refusal(&request.endpoint, &request.url(), response));
+    }
+    let mut judge = ReplyJudge::new(request.endpoint.protocol);
+    while !judge.has_seen_end()
+        && let Some(line) = response.read_line().map_err(http_failure)?
+    {
+        judge.read_line(&line)?;
+    }
+    judge.finish()
+}
+
+fn read_refusal(endpoint: &Endpoint, url: &str, mut response: HttpResponse) -> Failure {
+    let body = if response.is_redirect() {
+        // Its headers say everything, so there is no need to wait for a body.
+        String::new()
+    } else {
+        response.read_text().unwrap_or_else(|error| {
+            log::debug!("ignoring the body of the refusal: {error}");
+            String::new()
+        })
+    };
+    let refusal = Refusal {
+        request_path: url.strip_prefix(&endpoint.origin()).unwrap_or(url),
+        status: response.status,
+        headers: &response.headers,
+        body: &body,
+    };
+    refusal.to_failure()
+}
+
+fn http_failure(error: HttpError) -> Failure {
+    let cause = match error {
+        HttpError::InvalidUrl(_) => Cause::WrongPath,
+        HttpError::InvalidProxy { .. } | HttpError::ProxyFailed { .. } => Cause::Proxy,
+        HttpError::Unreachable { .. } => Cause::Unreachable,
+        HttpError::Tls { .. } => Cause::Tls,
+        HttpError::Timeout { .. } | HttpError::ProxyTimeout { .. } => Cause::Timeout,
+        HttpError::NotHttp { .. } | HttpError::CutOff { .. } | HttpError::TooLong => {
+            Cause::BadReply
+        }
+    };
+    Failure::new(cause, error.to_string())
+}
+
+fn safe_to_show(failure: Failure, key: &Secret) -> Failure {
+    // Masking comes first, because shortening could leave half a key that is not recognised.
+    let masked = key.hide_in(&failure.detail);
+    let words: Vec<&str> = masked.split_whitespace().collect();
+    let detail = console::truncate_str(&words.join(" "), MAX_DETAIL_COLUMNS, "…").into_owned();
+    Failure { detail, ..failure }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_key_at_the_end_of_a_long_detail_is_hidden() {
+        let key = Secret::new("plain-words-as-a-key").unwrap();
+        let filler = ".".repeat(MAX_DETAIL_COLUMNS - 10);
+        let failure = Failure::new(Cause::BadKey, format!("{filler}\n {}", key.expose()));
+        assert_eq!(
+            safe_to_show(failure, &key).detail,
+            format!("{filler} ********")
+        );
+    }
+}

@@ -1,0 +1,96 @@
+//! Listing the models of a provider.
+
+use std::time::Duration;
+
+use anyhow::{Result, anyhow};
+
+use super::client::{Access, GatewayClient, models_url};
+use crate::{
+    agents::Agent,
+    guard::{KeyGuard, KeyRequest},
+    keys::Secret,
+    profile::{Endpoint, Provider, Settings, UrlStyle},
+    store::Store,
+    sys::files::MAX_FILE_BYTES,
+    wire::{Cause, Protocol},
+};
+
+const TIMEOUT: Duration = Duration::from_secs(30);
+
+/// A request for a provider's models that is ready to send.
+///
+/// Preparing is a separate step, because a key command may need the terminal for a password.
+pub struct ModelQuery {
+    client: GatewayClient,
+    settings: Settings,
+    /// The endpoints to ask, each with the key that may go there.
+    sources: Vec<(Endpoint, Secret)>,
+}
+
+impl ModelQuery {
+    /// With an agent, this uses the settings of that agent's profile.
+    pub fn prepare(store: &Store, provider: &Provider, agent: Option<&Agent>) -> Result<Self> {
+        let settings = match agent {
+            Some(agent) => provider.effective_settings(agent.id),
+            None => provider.settings.clone(),
+        };
+        let guard = KeyGuard::new(store);
+        let mut sources = Vec::new();
+        for endpoint in list_endpoints(&settings) {
+            let key = guard.release(KeyRequest::Endpoint {
+                provider: &provider.name,
+                endpoint: &endpoint,
+            })?;
+            sources.push((endpoint, key));
+        }
+        Ok(Self {
+            client: GatewayClient::new(store.host, TIMEOUT),
+            settings,
+            sources,
+        })
+    }
+
+    /// Returns the models' ids, in the gateway's order.
+    pub fn send(&self) -> Result<Vec<String>> {
+        first_list(&self.client, &self.settings, &self.sources)
+    }
+}
+
+/// The endpoints that may have a list. Many vendors have one only in their OpenAI API.
+pub(super) fn list_endpoints(settings: &Settings) -> Vec<Endpoint> {
+    let mut endpoints = Vec::new();
+    for protocol in [settings.protocol.unwrap_or_default(), Protocol::OpenAiChat] {
+        if let Ok(endpoint) = Endpoint::new(settings, protocol, UrlStyle::WithoutVersion) {
+            endpoints.push(endpoint);
+        }
+    }
+    endpoints.dedup_by(|a, b| a.api_url == b.api_url);
+    endpoints
+}
+
+/// Asks each source in turn, until one has a list.
+pub(super) fn first_list(
+    client: &GatewayClient,
+    settings: &Settings,
+    sources: &[(Endpoint, Secret)],
+) -> Result<Vec<String>> {
+    let mut last_error = anyhow!("This provider has no URL for a list of models.");
+    for (endpoint, key) in sources {
+        let access = Access::plain(endpoint, &settings.headers, key);
+        let failure = match client.list_models(&access, MAX_FILE_BYTES) {
+            Ok(models) => return Ok(models),
+            Err(failure) => failure,
+        };
+        let may_be_elsewhere = matches!(
+            failure.cause,
+            Cause::WrongPath | Cause::UnknownModel | Cause::BadReply
+        );
+        let context = format!("Cannot list the models at {}", models_url(endpoint));
+        last_error = anyhow!(failure).context(context);
+        if !may_be_elsewhere {
+            break;
+        }
+        log::debug!("{last_error:#}");
+    }
+    Err(last_error)
+}

@@ -1,0 +1,113 @@
+//! The result of verifying one profile.
+
+use std::time::Duration;
+
+use serde::{Serialize, Serializer, ser::SerializeStruct};
+
+use crate::{agents::Profile, profile::ModelRequest, store::Scope, wire::Cause};
+
+const OFFICIAL_LOGIN_DETAIL: &str = "This is the agent's own login. Add `--live` to test it.";
+
+pub struct Verdict {
+    pub profile: Profile,
+    /// Why the profile applies here, if it does.
+    pub scope: Option<Scope>,
+    /// The request that failed, or else the one for the main model.
+    pub request: Option<TestedRequest>,
+    pub problem: Option<VerifyProblem>,
+    /// Whether the real agent answered, if it was asked.
+    pub live: Option<bool>,
+}
+
+pub struct TestedRequest {
+    pub url: String,
+    pub model: String,
+    /// This is `None` if no reply came.
+    pub status: Option<u16>,
+    /// This is `None` if the request was not sent.
+    pub latency: Option<Duration>,
+}
+
+pub struct VerifyProblem {
+    pub cause: Cause,
+    /// This is safe to show.
+    pub detail: String,
+    /// The command to run next.
+    pub next: String,
+}
+
+impl TestedRequest {
+    pub(super) fn not_sent(request: &ModelRequest) -> Self {
+        Self {
+            url: request.url(),
+            model: request.model.clone(),
+            status: None,
+            latency: None,
+        }
+    }
+}
+
+impl Verdict {
+    pub fn is_ok(&self) -> bool {
+        self.problem.is_none()
+    }
+
+    pub fn cause(&self) -> Option<Cause> {
+        Some(self.problem.as_ref()?.cause)
+    }
+
+    /// What is wrong, or why nothing was tested.
+    pub fn detail(&self) -> Option<&str> {
+        if let Some(problem) = &self.problem {
+            return Some(&problem.detail);
+        }
+        match self.profile {
+            Profile::Official(_) if self.live.is_none() => Some(OFFICIAL_LOGIN_DETAIL),
+            _ => None,
+        }
+    }
+
+    pub fn next(&self) -> Option<&str> {
+        Some(&self.problem.as_ref()?.next)
+    }
+
+    pub fn model(&self) -> Option<&str> {
+        Some(&self.request.as_ref()?.model)
+    }
+
+    pub fn status(&self) -> Option<u16> {
+        self.request.as_ref()?.status
+    }
+
+    pub fn latency_ms(&self) -> Option<u128> {
+        Some(self.request.as_ref()?.latency?.as_millis())
+    }
+
+    /// The real agent's result replaces the result of ccs's own request.
+    pub(super) fn record_live_result(&mut self, result: Result<(), VerifyProblem>) {
+        self.live = Some(result.is_ok());
+        self.problem = result.err();
+    }
+}
+
+/// This is one row of `ccs verify --json`.
+impl Serialize for Verdict {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        const FIELD_COUNT: usize = 12;
+        let url = self.request.as_ref().map(|request| &request.url);
+        let mut row = serializer.serialize_struct("Verdict", FIELD_COUNT)?;
+        row.serialize_field("profile", &self.profile.to_string())?;
+        row.serialize_field("ok", &self.is_ok())?;
+        row.serialize_field("cause", &self.cause())?;
+        row.serialize_field("url", &url)?;
+        row.serialize_field("base_url", &self.profile.base_url())?;
+        row.serialize_field("model", &self.model())?;
+        row.serialize_field("status", &self.status())?;
+        row.serialize_field("latency_ms", &self.latency_ms())?;
+        row.serialize_field("scope", &self.scope.as_ref().map(Scope::name))?;
+        row.serialize_field("detail", &self.detail())?;
+        row.serialize_field("next", &self.next())?;
+        row.serialize_field("live", &self.live)?;
+        row.end()
+    }
+}

@@ -1,0 +1,28 @@
+//! The four protocols that agents and gateways speak. Nothing here reads or writes.
+//!
+//! `protocol.rs` names the protocols and their routes, and `prompt.rs` builds the test prompt.
+//! The other files read what a gateway sends back:
+//!
+//! - [`ReplyJudge`] reads a reply to a prompt, which is usually a stream of events (`sse.rs`).
+//! - [`ModelPage`] reads one page of a list of models.
+//! - [`Refusal`] reads a reply whose status is not 200.
+//!
+//! Each of them reports a problem as a [`Failure`] with a [`Cause`].
+
+mod failure;
+mod json;
+mod models;
+mod prompt;
+mod protocol;
+mod refusal;
+mod reply;
+mod sse;
+
+pub use self::{
+    failure::{Cause, Clue, Failure},
+    models::ModelPage,
+    prompt::{TEST_PROMPT, default_headers, test_prompt_body, with_max_completion_tokens},
+    protocol::{Auth, KeyHeader, Protocol},
+    refusal::Refusal,
+    reply::ReplyJudge,
+};

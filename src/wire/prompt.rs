@@ -1,0 +1,104 @@
+//! The small request that tests whether a model answers.
+
+use serde_json::{Value, json};
+
+use super::Protocol;
+
+/// The prompt that proves that a model answers.
+pub const TEST_PROMPT: &str = "reply ok";
+
+/// This is the least that the Responses API accepts, and it costs almost nothing.
+const MAX_REPLY_TOKENS: u32 = 16;
+
+/// OpenAI's newer models refuse the old name of the limit, and many gateways know only that one.
+const OLD_TOKEN_LIMIT_FIELD: &str = "max_tokens";
+pub(super) const NEW_TOKEN_LIMIT_FIELD: &str = "max_completion_tokens";
+const NEWER_OPENAI_MODELS: [&str; 4] = ["gpt-5", "o1", "o3", "o4"];
+
+/// The headers that a request has besides the key, unless the profile sets its own.
+pub fn default_headers(protocol: Protocol, has_body: bool) -> Vec<(&'static str, &'static str)> {
+    let mut headers = vec![("accept", "application/json, text/event-stream")];
+    if has_body {
+        headers.push(("content-type", "application/json"));
+    }
+    if protocol == Protocol::Anthropic {
+        headers.push(("anthropic-version", "2023-06-01"));
+    }
+    headers
+}
+
+/// The body of a streamed request for [`TEST_PROMPT`].
+pub fn test_prompt_body(protocol: Protocol, model: &str) -> Value {
+    match protocol {
+        Protocol::Anthropic | Protocol::OpenAiChat => json!({
+            "model": model,
+            "messages": [{ "role": "user", "content": TEST_PROMPT }],
+            token_limit_field(protocol, model): MAX_REPLY_TOKENS,
+            "stream": true,
+        }),
+        Protocol::OpenAiResponses => json!({
+            "model": model,
+            "input": [{
+                "type": "message",
+                "role": "user",
+                "content": [{ "type": "input_text", "text": TEST_PROMPT }],
+            }],
+            "max_output_tokens": MAX_REPLY_TOKENS,
+            "stream": true,
+            "store": false,
+        }),
+        // Gemini's URL names the model, and asks for a stream.
+        Protocol::Gemini => json!({
+            "contents": [{ "role": "user", "parts": [{ "text": TEST_PROMPT }] }],
+            "generationConfig": { "maxOutputTokens": MAX_REPLY_TOKENS },
+        }),
+    }
+}
+
+fn token_limit_field(protocol: Protocol, model: &str) -> &'static str {
+    let is_newer_model = NEWER_OPENAI_MODELS
+        .iter()
+        .any(|family| model.starts_with(family));
+    if protocol == Protocol::OpenAiChat && is_newer_model {
+        NEW_TOKEN_LIMIT_FIELD
+    } else {
+        OLD_TOKEN_LIMIT_FIELD
+    }
+}
+
+/// The same body with the limit under its new name, or `None` if it does not use the old name.
+pub fn with_max_completion_tokens(mut body: Value) -> Option<Value> {
+    let fields = body.as_object_mut()?;
+    let limit = fields.shift_remove(OLD_TOKEN_LIMIT_FIELD)?;
+    fields.insert(NEW_TOKEN_LIMIT_FIELD.into(), limit);
+    Some(body)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::{Protocol::*, *};
+
+    #[test]
+    fn the_token_limit_has_the_name_that_the_model_accepts() {
+        for (protocol, model, pointer) in [
+            (Anthropic, "gpt-5", "/max_tokens"),
+            (OpenAiChat, "gpt-4o", "/max_tokens"),
+            (OpenAiChat, "gpt-5-mini", "/max_completion_tokens"),
+            (OpenAiResponses, "gpt-5", "/max_output_tokens"),
+            (Gemini, "gemini-pro", "/generationConfig/maxOutputTokens"),
+        ] {
+            let body = test_prompt_body(protocol, model);
+            assert_eq!(body.pointer(pointer), Some(&json!(16)), "{body}");
+        }
+    }
+
+    #[test]
+    fn only_the_old_name_of_the_limit_is_replaced() {
+        let renamed = json!({"max_completion_tokens": 16});
+        assert_eq!(
+            with_max_completion_tokens(json!({"max_tokens": 16})),
+            Some(renamed.clone())
+        );
+        assert_eq!(with_max_completion_tokens(renamed), None);
+    }
+}
