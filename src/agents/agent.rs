@@ -5,7 +5,8 @@ use std::{fmt, path::PathBuf};
 use anyhow::{Result, bail, ensure};
 
 use super::{
-    ConfigRules, Diagnose, FindProviders, Launch, OfficialLogin, TraceRequests, WriteConfig,
+    CleanUp, ConfigRules, Diagnose, FindProviders, Launch, OfficialLogin, StopPrompts,
+    TraceRequests, WriteConfig,
 };
 use crate::{
     edit::Format,
@@ -59,6 +60,8 @@ pub struct Agent {
 
     pub config: &'static dyn WriteConfig,
     pub guard: &'static dyn TraceRequests,
+    pub cleanup: &'static dyn CleanUp,
+    pub pin_hook: Option<&'static dyn StopPrompts>,
     pub official_login: Option<&'static dyn OfficialLogin>,
     pub launcher: Option<&'static dyn Launch>,
     pub doctor: Option<&'static dyn Diagnose>,

@@ -127,7 +127,7 @@ impl<'a> AgentContext<'a> {
     }
 }
 
-fn path_text(path: &Path) -> Result<String> {
+pub(super) fn path_text(path: &Path) -> Result<String> {
     let text = path
         .to_str()
         .with_context(|| format!("The path {} is not UTF-8. Rename it.", path.display()))?;

@@ -63,6 +63,12 @@ pub trait TraceRequests: Sync {
     /// see, such as through a proxy.
     fn project_redirect(&self, project: &Value, context: &AgentContext) -> Option<Target>;
 
+    /// Why the key must not be given out with this config, although it would go to the right host.
+    /// An example is a header that would take another credential along. The text is a sentence.
+    fn reason_to_refuse(&self, _config: &Value, _context: &AgentContext) -> Option<String> {
+        None
+    }
+
     /// What the key hook can learn about the agent process that called it.
     /// An error means that this process must not get the key.
     fn inspect_caller(&self, context: &AgentContext) -> Result<Caller> {
@@ -140,6 +146,17 @@ pub trait Launch: Sync {
     /// Adds the variables that the agent needs whenever ccs starts it, in every scope.
     /// This is for agents with `KeyDelivery::Variable`.
     fn set_env(&self, _context: &AgentContext, _launch: &mut LaunchPlan) {}
+
+    /// The folder that these arguments make the agent work in, if it has a flag for that.
+    fn working_folder(&self, _arguments: &[String]) -> Option<PathBuf> {
+        None
+    }
+
+    /// Whether these arguments make the agent skip what `ccs use` wrote. The global profile is then
+    /// passed to it like any other, with [`Launch::override_config`].
+    fn skips_main_config(&self, _arguments: &[String]) -> bool {
+        false
+    }
 
     /// Puts the process on the profile, whatever its config files say.
     fn override_config(

@@ -19,11 +19,13 @@ mod opencode;
 mod qwen_code;
 
 mod agent;
+mod cleanup;
 mod context;
 mod diagnostic;
 mod home;
 mod jobs;
 mod layers;
+mod pin_hook;
 mod plan;
 mod profile;
 mod raw_provider;
@@ -34,6 +36,7 @@ mod testing;
 
 pub use self::{
     agent::{Agent, CcSwitchApp, KeyDelivery, Probes, ProtocolNames, ToolCall},
+    cleanup::*,
     context::{AgentContext, HookOptions, KEY_VARIABLE_PREFIX, PROVIDER_ID_PREFIX},
     diagnostic::{Diagnostic, DiagnosticKind, Severity},
     home::{AgentHome, ConfigPaths, read_config},
@@ -42,11 +45,12 @@ pub use self::{
         Workaround, WriteConfig,
     },
     layers::{LayerFile, LayerOwner, Layers},
+    pin_hook::{HookReply, PinHookContext, StopPrompts},
     plan::{FilePlan, Plan},
     profile::{GatewayProfile, OFFICIAL, Profile},
     raw_provider::RawProvider,
     rules::ConfigRules,
-    run::{KeyVariable, LaunchPlan, RUN_VARIABLE, RunContext},
+    run::{KeyVariable, LaunchPlan, RUN_VARIABLE, RunContext, leading_arguments},
 };
 use crate::{
     profile::Provider,
@@ -161,14 +165,12 @@ mod tests {
 
     #[test]
     fn the_manual_has_each_agents_name_for_each_field() {
-        let page = include_str!("../../docs/agents.md");
+        let folder = concat!(env!("CARGO_MANIFEST_DIR"), "/docs/agents");
         for agent in all() {
-            let heading = format!("{}\n", agent.title);
-            let mut sections = page.split("\n## ");
-            let section = sections.find(|text| text.starts_with(&heading)).unwrap();
+            let page = std::fs::read_to_string(format!("{folder}/{}.md", agent.id)).unwrap();
             for (field, native_name) in agent.field_names {
                 let start = format!("| `{field}");
-                let row = section.lines().find(|line| line.starts_with(&start));
+                let row = page.lines().find(|line| line.starts_with(&start));
                 let is_named = row.is_some_and(|row| row.contains(native_name));
                 assert!(is_named, "{} {field}", agent.id);
             }

@@ -37,6 +37,7 @@ enum Step {
     Include(ListItem),
     IncludeIfPresent(ListItem),
     Exclude(Value),
+    Edit(Box<dyn Fn(&mut Value)>),
 }
 
 struct ListItem {
@@ -46,9 +47,13 @@ struct ListItem {
 }
 
 impl Plan {
-    /// Adds a file that the agent or the user also writes.
+    /// The plan for a file that the agent or the user also writes. It is added if there is none.
     pub fn file(&mut self, path: impl AsRef<Path>, format: Format) -> &mut FilePlan {
-        self.files.push_mut(FilePlan::new(path, format))
+        let path = path.as_ref();
+        match self.files.iter().position(|file| file.path == path) {
+            Some(index) => &mut self.files[index],
+            None => self.files.push_mut(FilePlan::new(path, format)),
+        }
     }
 
     /// Adds a file that belongs only to ccs. If it starts with `#!`, it is made executable.
@@ -142,6 +147,12 @@ impl FilePlan {
         self.push(path, Step::Exclude(item.into()));
     }
 
+    /// Changes a field in a way that depends on its value, such as each entry of a list.
+    /// Nothing happens if the field is absent. Running `edit` twice must change nothing more.
+    pub fn edit(&mut self, path: &str, edit: impl Fn(&mut Value) + 'static) {
+        self.push(path, Step::Edit(Box::new(edit)));
+    }
+
     fn push(&mut self, path: &str, step: Step) {
         self.steps.push((tree::path(path), step));
     }
@@ -184,6 +195,11 @@ impl FilePlan {
                     .filter(|item| *item != unwanted)
                     .cloned()
                     .collect(),
+                (Step::Edit(edit), Some(value)) => {
+                    let mut edited = value.clone();
+                    edit(&mut edited);
+                    edited
+                }
                 _ => continue,
             };
             expand_parents(config, path, rules)?;

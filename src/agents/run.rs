@@ -12,7 +12,7 @@ use std::{
 use anyhow::{Result, ensure};
 use serde_json::Value;
 
-use super::AgentHome;
+use super::{AgentHome, GatewayProfile};
 use crate::{
     edit::tree::{self, FieldPath},
     sys::{Host, Variables, text::digest},
@@ -25,6 +25,8 @@ pub const RUN_VARIABLE: &str = "CCS_RUN";
 pub struct RunContext<'a> {
     pub host: &'a Host,
     pub home: &'a AgentHome,
+    /// The gateway profile that `ccs use` wrote into this home, if any.
+    pub global: Option<GatewayProfile>,
     /// The main config as it is.
     pub config: Value,
     /// The main config as `ccs use` would leave it.
@@ -136,12 +138,37 @@ impl LaunchPlan {
             .splice(..0, arguments.into_iter().map(Into::into));
     }
 
-    /// The arguments before any `--`, as text. These are the ones that can be flags.
     pub fn leading_arguments(&self) -> Vec<String> {
-        self.arguments
-            .iter()
-            .map(|argument| argument.to_string_lossy().into_owned())
-            .take_while(|argument| argument != "--")
-            .collect()
+        leading_arguments(&self.arguments)
     }
+}
+
+/// The arguments before any `--`, as text. These are the ones that can be flags.
+pub fn leading_arguments(arguments: &[OsString]) -> Vec<String> {
+    arguments
+        .iter()
+        .map(|argument| argument.to_string_lossy().into_owned())
+        .take_while(|argument| argument != "--")
+        .collect()
+}
+
+/// The value of the last of these flags, written as `--flag VALUE`, `--flag=VALUE` or `-fVALUE`.
+pub fn flag_value<'a>(arguments: &'a [String], flags: &[&str]) -> Option<&'a str> {
+    let mut value = None;
+    for (index, argument) in arguments.iter().enumerate() {
+        for flag in flags {
+            let Some(rest) = argument.strip_prefix(flag) else {
+                continue;
+            };
+            let is_short = !flag.starts_with("--");
+            if rest.is_empty() {
+                value = arguments.get(index + 1).map(String::as_str);
+            } else if let Some(attached) = rest.strip_prefix('=') {
+                value = Some(attached);
+            } else if is_short {
+                value = Some(rest);
+            }
+        }
+    }
+    value
 }

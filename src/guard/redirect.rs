@@ -2,7 +2,7 @@
 
 use std::path::Path;
 
-use anyhow::{Result, anyhow};
+use anyhow::{Result, anyhow, bail};
 use serde_json::Value;
 
 use crate::agents::{AgentContext, LayerOwner, Layers, Target};
@@ -41,6 +41,15 @@ pub fn check_no_redirect(
     }
     if source == ProfileSource::Overlay {
         layers.override_projects(config);
+    }
+    if let Some((layer, reason)) =
+        layers.blame(config, |merged| guard.reason_to_refuse(merged, context))
+    {
+        let file = context.host.show(layer.unwrap_or(&context.home.file));
+        bail!(
+            "ccs did not give out the key of {}, because of {file}. {reason}",
+            context.profile.provider
+        );
     }
     let own_origin = context.endpoint.origin();
     let foreign_target = |merged: &Value| {

@@ -12,8 +12,8 @@ use serde_json::json;
 use super::{exports, plain_command, run_files};
 use crate::{
     agents::{
-        self, Agent, AgentContext, AgentHome, HookOptions, KeyDelivery, LaunchPlan, Plan, Profile,
-        RUN_VARIABLE, RunContext,
+        self, Agent, AgentContext, AgentHome, GatewayProfile, HookOptions, KeyDelivery, LaunchPlan,
+        Plan, Profile, RUN_VARIABLE, RunContext,
     },
     apply,
     edit::{diff, tree},
@@ -68,12 +68,12 @@ pub fn wrapped_command(
         find_program(host, agent)
     };
 
-    let words: Vec<_> = arguments.iter().map(|arg| arg.to_string_lossy()).collect();
+    let words = agents::leading_arguments(&arguments);
     if agent.is_management_command(&words) {
         log::debug!("this command only manages {}", agent.title);
     } else {
         let store = apply::open_store(host)?;
-        if let Some(effective) = store.effective(agent)? {
+        if let Some(effective) = profile_for_arguments(&store, agent, &words)? {
             return agent_command(&store, &effective, &program, arguments)
                 .with_context(|| cannot_start(&effective.profile));
         }
@@ -81,6 +81,31 @@ pub fn wrapped_command(
     log::debug!("starting {} with no profile", agent.title);
     let command = plain_command(host, &program);
     Ok(AgentCommand::without_notes(command, arguments))
+}
+
+/// The profile that applies where the agent will work, which a flag may set to another folder.
+fn profile_for_arguments(
+    store: &Store,
+    agent: &'static Agent,
+    arguments: &[String],
+) -> Result<Option<EffectiveProfile>> {
+    let Some(launcher) = agent.launcher else {
+        return store.effective(agent);
+    };
+    let folder = store
+        .host
+        .absolute(launcher.working_folder(arguments).unwrap_or_default());
+    let Some(mut effective) = store.effective_in(&folder, agent)? else {
+        return Ok(None);
+    };
+    if effective.scope == Scope::Global && launcher.skips_main_config(arguments) {
+        log::debug!(
+            "{} would skip its config, so it gets the profile as in a run",
+            agent.title
+        );
+        effective.scope = Scope::Run;
+    }
+    Ok(Some(effective))
 }
 
 /// If the agent is not installed, this is its bare name, and starting it gives the error.
@@ -160,7 +185,7 @@ fn plan_launch(
         key_version: 0,
         for_run: needs_overlay,
     };
-    let run = compare_with_config(host, &home, &profile.plan(host, &home, &hook)?)?;
+    let run = compare_with_config(store, &home, &profile.plan(host, &home, &hook)?)?;
 
     let Profile::Gateway(gateway) = profile else {
         if needs_overlay {
@@ -175,7 +200,12 @@ fn plan_launch(
             agent.title
         );
     };
-    let context = AgentContext::new(host, &home, gateway, &hook)?;
+    // The project files that could redirect the key are those of the folder that the agent works in.
+    let mut agent_host = host.clone();
+    if let Some(folder) = launcher.working_folder(&launch.leading_arguments()) {
+        agent_host.cwd = host.absolute(folder);
+    }
+    let context = AgentContext::new(&agent_host, &home, gateway, &hook)?;
     let config = if needs_overlay {
         launcher.override_config(&run, &context, launch)?;
         &run.wanted
@@ -196,10 +226,11 @@ fn plan_launch(
 
 /// Works out how the agent's main config would change if `ccs use` carried out `plan`.
 fn compare_with_config<'a>(
-    host: &'a Host,
+    store: &Store<'a>,
     home: &'a AgentHome,
     plan: &Plan,
 ) -> Result<RunContext<'a>> {
+    let host = store.host;
     let config = home.read_config()?;
     let file_plan = plan.for_file(&home.file);
     let mut wanted = apply::config_without_ccs(host, home, &config, file_plan)?;
@@ -227,11 +258,20 @@ fn compare_with_config<'a>(
     Ok(RunContext {
         host,
         home,
+        global: global_gateway_profile(store, home),
         config,
         wanted,
         overlay,
         unwanted,
     })
+}
+
+fn global_gateway_profile(store: &Store, home: &AgentHome) -> Option<GatewayProfile> {
+    let active = store.active(home.agent)?;
+    if !active.home.is_same_as(home) {
+        return None;
+    }
+    store.profile_of(active).ok()?.as_gateway().cloned()
 }
 
 /// The present value of each variable that `launch` will point at ccs's files.

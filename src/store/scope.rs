@@ -75,7 +75,16 @@ impl Store<'_> {
     /// The profile that the agent uses in this terminal and the current folder.
     /// `None` means that ccs has not switched the agent.
     pub fn effective(&self, agent: &'static Agent) -> Result<Option<EffectiveProfile>> {
-        if let Some(local) = self.local_profile(&self.host.cwd, agent)? {
+        self.effective_in(&self.host.cwd, agent)
+    }
+
+    /// Like [`Store::effective`], for another folder.
+    pub fn effective_in(
+        &self,
+        folder: &Path,
+        agent: &'static Agent,
+    ) -> Result<Option<EffectiveProfile>> {
+        if let Some(local) = self.local_profile(folder, agent)? {
             return Ok(Some(local));
         }
         let Some(active) = self.active(agent) else {

@@ -13,11 +13,14 @@ mod layers;
 mod lossless;
 mod manual;
 mod races;
+mod random_use;
 mod scopes;
 mod snapshots;
 mod store;
 #[path = "../support/mod.rs"]
 mod support;
 mod undo;
+mod upgrade;
 mod verify;
+mod way_out;
 mod windows;

@@ -1,10 +1,13 @@
 //! ccs with the real agents, shells and keyring. Start it with `tests/real/run`: it never skips.
 
 mod agents;
+mod by_agent;
 #[path = "../support/documents.rs"]
 mod documents;
 mod drill;
+mod imported;
 mod keyring;
+mod live;
 mod parts;
 mod running;
 mod setups;
@@ -12,3 +15,4 @@ mod shells;
 #[path = "../support/mod.rs"]
 mod support;
 mod terminal;
+mod way_out;

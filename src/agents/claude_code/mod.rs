@@ -2,6 +2,7 @@
 //!
 //! Almost every setting is a variable in the config's `env` table. `variables.rs` names them.
 
+mod cleanup;
 mod config;
 mod doctor;
 mod guard;
@@ -94,6 +95,8 @@ pub static AGENT: Agent = Agent {
 
     config: &ClaudeCode,
     guard: &ClaudeCode,
+    cleanup: &ClaudeCode,
+    pin_hook: None,
     official_login: Some(&ClaudeCode),
     launcher: Some(&ClaudeCode),
     doctor: Some(&ClaudeCode),

@@ -146,6 +146,7 @@ mod tests {
         host.variables.insert("B".into(), "shell".into());
         let unwanted = ["env.A", "env.B", "model", "fallbackModel"];
         let run = RunContext {
+            global: None,
             host: &host,
             home: &AgentHome::locate(&AGENT, &host),
             config: json!({}),

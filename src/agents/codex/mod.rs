@@ -1,5 +1,6 @@
 //! Codex. Its config is `config.toml`, and it runs the key hook from `auth.command`.
 
+mod cleanup;
 mod config;
 mod guard;
 mod import;
@@ -115,6 +116,8 @@ pub static AGENT: Agent = Agent {
 
     config: &Codex,
     guard: &Codex,
+    cleanup: &Codex,
+    pin_hook: None,
     official_login: Some(&Codex),
     launcher: Some(&Codex),
     doctor: Some(&Codex),

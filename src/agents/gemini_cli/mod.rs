@@ -3,6 +3,7 @@
 //! It cannot run a key hook, so the key comes in a variable. The URL and the name of that variable
 //! are in an entry of `modelConfigs.customOverrides`, which applies to its requests.
 
+mod cleanup;
 mod config;
 mod guard;
 mod import;
@@ -108,6 +109,8 @@ pub static AGENT: Agent = Agent {
 
     config: &GeminiCli,
     guard: &GeminiCli,
+    cleanup: &GeminiCli,
+    pin_hook: None,
     official_login: Some(&GeminiCli),
     launcher: Some(&GeminiCli),
     doctor: Some(&GeminiCli),

@@ -1,5 +1,6 @@
 //! Hermes. Its config is `config.yaml`, and a plugin that ccs installs runs the key hook.
 
+mod cleanup;
 mod config;
 mod doctor;
 mod guard;
@@ -148,6 +149,8 @@ pub static AGENT: Agent = Agent {
 
     config: &Hermes,
     guard: &Hermes,
+    cleanup: &Hermes,
+    pin_hook: None,
     official_login: None,
     launcher: Some(&Hermes),
     doctor: Some(&Hermes),

@@ -4,6 +4,7 @@
 //! OpenClaw calls its gateway, and `backup.rs` keeps OpenClaw from undoing an edit.
 
 mod backup;
+mod cleanup;
 mod config;
 mod daemon;
 mod guard;
@@ -143,6 +144,8 @@ pub static AGENT: Agent = Agent {
 
     config: &OpenClaw,
     guard: &OpenClaw,
+    cleanup: &OpenClaw,
+    pin_hook: None,
     official_login: None,
     launcher: Some(&OpenClaw),
     doctor: Some(&OpenClaw),

@@ -1,6 +1,7 @@
 //! OpenCode. Its config is `opencode.json` or `opencode.jsonc`, and a plugin that ccs installs
 //! runs the key hook.
 
+mod cleanup;
 mod config;
 mod guard;
 mod import;
@@ -109,6 +110,8 @@ pub static AGENT: Agent = Agent {
 
     config: &OpenCode,
     guard: &OpenCode,
+    cleanup: &OpenCode,
+    pin_hook: None,
     official_login: None,
     launcher: Some(&OpenCode),
     doctor: Some(&OpenCode),

@@ -2,6 +2,7 @@
 //!
 //! It cannot run a key hook, so the key comes in the variable that the row's `envKey` names.
 
+mod cleanup;
 mod config;
 mod guard;
 mod import;
@@ -106,6 +107,8 @@ pub static AGENT: Agent = Agent {
 
     config: &QwenCode,
     guard: &QwenCode,
+    cleanup: &QwenCode,
+    pin_hook: None,
     official_login: None,
     launcher: Some(&QwenCode),
     doctor: Some(&QwenCode),

@@ -1,0 +1,3 @@
+//! Recognising what ccs wrote.
+
+pub trait CleanUp: Sync {}

@@ -1,0 +1,6 @@
+//! Recognising what ccs wrote.
+
+use super::GeminiCli;
+use crate::agents::CleanUp;
+
+impl CleanUp for GeminiCli {}

@@ -1,0 +1,6 @@
+//! Recognising what ccs wrote.
+
+use super::QwenCode;
+use crate::agents::CleanUp;
+
+impl CleanUp for QwenCode {}

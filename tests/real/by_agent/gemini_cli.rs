@@ -1,0 +1,1 @@
+//! Settings of this agent that could send a key or a prompt elsewhere.
