@@ -66,6 +66,16 @@ pub enum DiagnosticKind {
     PlainKey,
     ShortTimeout,
     SharedSessions,
+    /// A provider in `config.toml` has a mistake.
+    BrokenProvider,
+    /// A provider's key is not approved for a host that `config.toml` names.
+    Unapproved,
+    /// A pinned folder no longer exists.
+    MissingPinFolder,
+    /// An agent lacks the hook that stops its prompts in a pinned folder.
+    PinHook,
+    /// An earlier version of ccs wrote the agent's config, and this one would write more.
+    Outdated,
     /// A pin or this terminal names a profile that does not exist, so the agent will not start.
     Stopped,
 }

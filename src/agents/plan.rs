@@ -27,6 +27,8 @@ pub struct Plan {
 pub struct FilePlan {
     pub path: PathBuf,
     pub format: Format,
+    /// Where the user has edited a field that ccs wrote earlier, that edit stays.
+    pub keeps_user_edits: bool,
     steps: Vec<(FieldPath, Step)>,
 }
 
@@ -81,6 +83,7 @@ impl FilePlan {
         Self {
             path: path.as_ref().into(),
             format,
+            keeps_user_edits: false,
             steps: Vec::new(),
         }
     }

@@ -72,6 +72,22 @@ fn run_plan(
     let without_ccs = values_without_ccs(current, old_patch, plan, rules);
     let mut values = without_ccs.values.clone();
     plan.apply_to(&mut values, rules)?;
+    let made_by_ccs = Delta::between(&without_ccs.values, &values);
+    if plan.keeps_user_edits {
+        for field in without_ccs
+            .edited_fields
+            .iter()
+            .filter(|field| plan.decides(field))
+        {
+            tree::put(&mut values, field, tree::get(current, field).cloned());
+        }
+        let user_edits = UserEdits::default();
+        return Ok(PlannedValues {
+            values,
+            made_by_ccs,
+            user_edits,
+        });
+    }
 
     // The user may have edited a field that ccs wrote. If the new plan leaves that field alone, the
     // edit is kept. If the plan sets it, the edit is replaced. If it is a list that the plan only
@@ -85,7 +101,7 @@ fn run_plan(
         }
     }
     Ok(PlannedValues {
-        made_by_ccs: Delta::between(&without_ccs.values, &values),
+        made_by_ccs,
         values,
         user_edits,
     })

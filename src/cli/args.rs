@@ -56,7 +56,9 @@ pub enum Verb {
     #[command(after_help = "Example:\n  ccs show work/hermes")]
     Show(NameArgs),
     /// Switch agents to a provider
-    #[command(after_help = "Example:\n  ccs use work\n  ccs use --terminal official")]
+    #[command(
+        after_help = "Example:\n  ccs use work\n  ccs use work codex\n  ccs use --terminal official"
+    )]
     Use(UseArgs),
     /// Show the profile that applies in this terminal and folder
     #[command(after_help = "Example:\n  ccs current --show-env")]
@@ -109,6 +111,9 @@ pub enum Verb {
     /// Remove a folder's pin
     #[command(after_help = "Example:\n  ccs unpin")]
     Unpin(UnpinArgs),
+    /// List the pinned folders
+    #[command(after_help = "Example:\n  ccs pins")]
+    Pins,
     /// Print the shell integration
     #[command(after_help = "Example:\n  eval \"$(ccs init bash)\"\n  ccs init fish | source")]
     Init(ShellArgs),
@@ -133,6 +138,9 @@ pub enum Verb {
     /// Print the key for an agent whose config names this command
     #[command(hide = true)]
     Hook(HookArgs),
+    /// Stop a prompt that would leave a pinned folder for another provider
+    #[command(hide = true)]
+    PinHook(PinHookArgs),
     /// Start an agent for the shell integration
     #[command(hide = true)]
     Launch(LaunchArgs),
@@ -188,7 +196,7 @@ pub struct NameArgs {
 
 #[derive(Args, Default)]
 pub struct UseArgs {
-    /// Providers, profiles or agents. Default: choose from a list
+    /// Providers, profiles or agents. A provider and agents switch only those agents. Default: a list
     #[arg(value_name = "NAME", add = Candidates::new(complete::names))]
     pub names: Vec<String>,
     /// Show the changes without writing them
@@ -426,6 +434,14 @@ pub struct HookArgs {
     /// A number that changes with the key, so that a running agent asks again
     #[arg(long = "revision", default_value_t = 0)]
     pub key_version: u32,
+}
+
+/// Agents' configs have these arguments written into them, so they must stay valid.
+#[derive(Args)]
+pub struct PinHookArgs {
+    pub agent: String,
+    pub config_dir: PathBuf,
+    pub data_dir: PathBuf,
 }
 
 #[derive(Args)]

@@ -10,6 +10,11 @@ pub struct UsageError(anyhow::Error);
 #[error("A check failed.")]
 pub struct CheckFailed;
 
+/// The command has printed its answer, and an agent expects this exit code with it.
+#[derive(Debug, thiserror::Error)]
+#[error("The exit code is {0}.")]
+pub struct ExitWith(pub u8);
+
 /// Marks an error as a mistake in the command line.
 pub fn usage_error(error: anyhow::Error) -> anyhow::Error {
     UsageError(error).into()

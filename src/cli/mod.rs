@@ -27,11 +27,11 @@ use clap::Parser;
 use console::style;
 
 pub use self::args::Cli;
-use self::error::{CheckFailed, UsageError};
+use self::error::{CheckFailed, ExitWith, UsageError};
 use crate::{
     agents::UnknownAgent,
     launch::CannotStart,
-    store::ConflictingNames,
+    store::{ConflictingNames, NoProfileForAgent},
     sys::{Host, debug_log, mask},
 };
 
@@ -47,7 +47,7 @@ pub fn main() -> ExitCode {
     let Err(error) = run(cli) else {
         return ExitCode::SUCCESS;
     };
-    if !error.is::<CheckFailed>() {
+    if !error.is::<CheckFailed>() && !error.is::<ExitWith>() {
         output::labelled(style("ccs:").red().bold(), &format!("{error:#}"));
     }
     exit_code(&error).into()
@@ -87,12 +87,18 @@ fn report_parse_error(error: &clap::Error) -> ExitCode {
 fn exit_code(error: &anyhow::Error) -> u8 {
     if let Some(cannot_start) = error.downcast_ref::<CannotStart>() {
         cannot_start.exit_code()
-    } else if error.is::<UsageError>()
-        || error.is::<UnknownAgent>()
-        || error.is::<ConflictingNames>()
-    {
+    } else if let Some(ExitWith(code)) = error.downcast_ref() {
+        *code
+    } else if is_usage_error(error) {
         EXIT_USAGE
     } else {
         EXIT_FAILURE
     }
+}
+
+fn is_usage_error(error: &anyhow::Error) -> bool {
+    error.is::<UsageError>()
+        || error.is::<UnknownAgent>()
+        || error.is::<ConflictingNames>()
+        || error.is::<NoProfileForAgent>()
 }

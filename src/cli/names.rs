@@ -14,7 +14,7 @@ const MAX_NAMES_IN_ERROR: usize = 20;
 /// The profiles that `name` stands for. A provider stands for all of its profiles.
 pub fn profiles(store: &Store, name: &str) -> Result<Vec<Profile>> {
     let profiles = store.profiles_named(name)?;
-    match Name::parse(name)? {
+    match store.parse_name(name)? {
         Name::Agent(_) => Ok(vec![choose_one(name, profiles)?]),
         Name::Profile(..) | Name::Provider(_) => Ok(profiles),
     }
@@ -66,7 +66,7 @@ pub fn provider_and_agent<'s>(
     store: &'s Store,
     name: &str,
 ) -> Result<(&'s Provider, Option<&'static Agent>)> {
-    if let Name::Provider(provider) = Name::parse(name)? {
+    if let Name::Provider(provider) = store.parse_name(name)? {
         return Ok((store.config.get(provider)?, None));
     }
     let profile = first_profile(store, name)?;

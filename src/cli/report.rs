@@ -6,6 +6,7 @@ use serde_json::json;
 use super::{args::Options, diff, output, prompt};
 use crate::{
     apply::{Applied, operations::Risk},
+    doctor,
     launch::exports,
     store::Store,
 };
@@ -24,6 +25,7 @@ pub fn applied(options: Options, applied: &Applied, summary: &str) -> Result<()>
         output::message(line);
     }
     output::notes(&applied.notes);
+    store_warnings(&applied.store);
     if !exports::refreshes_itself(applied.store.host) {
         stale_exports(&applied.store);
     }
@@ -41,5 +43,12 @@ pub fn applied(options: Options, applied: &Applied, summary: &str) -> Result<()>
 pub fn stale_exports(store: &Store) {
     if let Some(stale) = exports::staleness(store) {
         output::note(format!("{} {}", stale.problem, stale.fix));
+    }
+}
+
+/// Warns about what is wrong in the store, but does not stop this command.
+pub fn store_warnings(store: &Store) {
+    for diagnostic in doctor::check_store(store) {
+        output::note(format!("{} {}", diagnostic.problem, diagnostic.fix));
     }
 }

@@ -95,7 +95,11 @@ fn compare_target(host: &Host, home: &AgentHome, config: &Value, planned: &Value
 }
 
 /// Checks whether carrying out the plan again would change the values of one file.
-fn compare_fields(home: &AgentHome, file: &FilePlan, values: &Value) -> Result<Option<Drift>> {
+pub(super) fn compare_fields(
+    home: &AgentHome,
+    file: &FilePlan,
+    values: &Value,
+) -> Result<Option<Drift>> {
     let mut wanted = values.clone();
     file.apply_to(&mut wanted, home.agent.rules)?;
     let differences = diff::differences(values, &wanted);

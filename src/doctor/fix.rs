@@ -13,6 +13,7 @@ pub fn stage_fixes(change: &mut Change, homes_to_rewrite: &[AgentHome]) -> Resul
     for home in homes_to_rewrite {
         change.rewrite(home)?;
     }
+    super::pins::fix_hooks(change)?;
     remove_leftovers(change);
     Ok(())
 }

@@ -12,6 +12,7 @@ mod config;
 mod drift;
 mod fix;
 mod health;
+mod pins;
 mod providers;
 mod shell;
 mod spelling;
@@ -26,6 +27,7 @@ pub use self::{
     drift::{Drift, drift},
     fix::stage_fixes,
     health::blocking_problem,
+    providers::check_store,
     status::{AgentStatus, agent_statuses},
 };
 use crate::{
@@ -71,6 +73,8 @@ pub fn examine(store: &Store) -> Result<Examination> {
             exam.log_folders.push((agent, folder));
         }
     }
+    exam.diagnostics.extend(check_store(store));
+    exam.diagnostics.extend(pins::check_hooks(store));
     exam.diagnostics.extend(providers::check_keys(store));
     exam.diagnostics.extend(providers::check_settings(store));
     exam.diagnostics.extend(shell::check_exports(store));

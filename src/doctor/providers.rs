@@ -8,8 +8,25 @@ use crate::{
     profile::MIN_SAFE_TIMEOUT,
     profile::{Field, KeySource, Provider},
     store::Store,
+    sys::mask,
     sys::{Host, files, shell::quote_arg},
 };
+
+/// The checks that are quick enough for every command.
+pub fn check_store(store: &Store) -> Vec<Diagnostic> {
+    let mut diagnostics = Vec::new();
+    for broken in &store.config.broken {
+        let name = mask::text(&broken.name);
+        diagnostics.push(Diagnostic::new(
+            DiagnosticKind::BrokenProvider,
+            &name,
+            format!("The provider {name} cannot be used. {}", broken.error),
+            "Run `ccs edit` to correct it.",
+        ));
+    }
+    diagnostics.extend(super::pins::check_folders(store));
+    diagnostics
+}
 
 /// Checks that each provider's key is there. No key leaves this function.
 pub(super) fn check_keys(store: &Store) -> Vec<Diagnostic> {

@@ -4,9 +4,11 @@
 //! [`KeyGuard::release`]. No other code fetches a key in order to use it.
 //!
 //! `hook.rs` has the checks for an agent that asks through its key hook. `redirect.rs` checks that
-//! none of the agent's config files would send the key to another host.
+//! none of the agent's config files would send the key to another host. `prompt.rs` makes the same
+//! kind of decision for a prompt in a pinned folder.
 
 mod hook;
+mod prompt;
 mod redirect;
 
 use std::{
@@ -19,6 +21,7 @@ use serde_json::Value;
 
 pub use self::{
     hook::HookCall,
+    prompt::check_prompt,
     redirect::{ProfileSource, check_no_redirect},
 };
 use crate::{

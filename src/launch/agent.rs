@@ -19,7 +19,7 @@ use crate::{
     edit::{diff, tree},
     guard::{KeyGuard, KeyRequest},
     keys::Secret,
-    store::{EffectiveProfile, Scope, Store},
+    store::{EffectiveProfile, RUN_SCOPE_VARIABLE, Scope, Store},
     sys::{Host, OUTER_VARIABLE, Variables},
 };
 
@@ -154,6 +154,7 @@ pub fn agent_command(
 
     if *scope != Scope::Global {
         command.env(RUN_VARIABLE, profile.to_string());
+        command.env(RUN_SCOPE_VARIABLE, scope.name());
     }
     let outer_values = values_before_relocation(host, &launch);
     command

@@ -215,7 +215,7 @@ fn wanted_profile(store: &Store, requested_name: Option<&str>) -> Result<Option<
     let Some(name) = requested_name else {
         return Ok(store.current()?.map(|current| current.profile));
     };
-    match Name::parse(name)? {
+    match store.parse_name(name)? {
         Name::Profile(provider, agent) => Ok(Some(store.config.profile(provider, agent)?)),
         Name::Provider(_) | Name::Agent(_) => Ok(None),
     }

@@ -12,6 +12,7 @@ use anyhow::Result;
 use super::exports;
 use crate::{
     agents::{Profile, RUN_VARIABLE},
+    store::RUN_SCOPE_VARIABLE,
     store::Store,
     sys::{Host, OUTER_VARIABLE},
 };
@@ -47,7 +48,9 @@ impl CannotStart {
 /// If ccs itself was started inside a run, that is the environment from before the run.
 pub fn plain_command(host: &Host, program: &Path) -> Command {
     let mut command = Command::new(program);
-    command.env_remove(RUN_VARIABLE).env_remove(OUTER_VARIABLE);
+    for name in [RUN_VARIABLE, RUN_SCOPE_VARIABLE, OUTER_VARIABLE] {
+        command.env_remove(name);
+    }
     if host.is_scratch {
         command
             .env_clear()

@@ -8,7 +8,7 @@ use anyhow::{Result, bail};
 use super::integration;
 use crate::{
     agents::{Agent, Profile},
-    store::{Name, TERMINAL_VARIABLE},
+    store::{Pin, TERMINAL_VARIABLE},
     sys::{
         Host,
         shell::{Assignment, Shell},
@@ -46,9 +46,8 @@ fn choices_except(host: &Host, agents: &[&'static Agent]) -> Vec<String> {
     let chosen = host.var(TERMINAL_VARIABLE).unwrap_or_default();
     let mut names = Vec::new();
     for name in chosen.split_whitespace() {
-        if let Ok(Name::Profile(_, agent)) = Name::parse(name)
-            && !agents.contains(&agent)
-        {
+        let choice = Pin::from(name.to_owned());
+        if !agents.iter().any(|agent| choice.applies_to(agent)) {
             names.push(name.into());
         }
     }

@@ -1,5 +1,7 @@
 //! `config.toml`: the providers and their profiles.
 
+use std::borrow::Cow;
+
 use anyhow::{Result, anyhow, bail};
 use serde_json::{Value, json};
 use toml::{
@@ -7,7 +9,7 @@ use toml::{
     de::{DeInteger, DeString, DeTable, DeValue},
 };
 
-use super::{check_name, check_provider};
+use super::{check_provider, sections, validate::check_saved_name};
 use crate::{
     agents::{self, Agent, GatewayProfile, OFFICIAL, Profile},
     edit::{ParseError, tree},
@@ -16,16 +18,74 @@ use crate::{
 };
 
 const VERSION: i64 = 1;
+/// The file is parsed again after each syntax error, so their number needs a limit.
+const MAX_SYNTAX_ERRORS: usize = 20;
 
 #[derive(Default)]
 pub struct Config {
     pub providers: Vec<Provider>,
+    /// The providers that have a mistake. They are not in `providers`, but their names are taken.
+    pub broken: Vec<BrokenProvider>,
+}
+
+pub struct BrokenProvider {
+    pub name: String,
+    /// The mistake, with its place in the file.
+    pub error: String,
 }
 
 impl Config {
+    /// Fails if anything in the file is wrong.
     pub fn parse(text: &str) -> Result<Self> {
-        let text = text.trim_start_matches('\u{feff}');
-        ConfigParser { text }.parse()
+        let config = Self::parse_each_provider(text)?;
+        match config.broken.first() {
+            Some(broken) => bail!("{}", broken.error),
+            None => Ok(config),
+        }
+    }
+
+    /// A mistake inside one provider stops only that provider. Any other mistake is an error.
+    pub fn parse_each_provider(text: &str) -> Result<Self> {
+        let mut text = Cow::from(text.trim_start_matches('\u{feff}'));
+        let mut with_bad_syntax = Vec::new();
+        loop {
+            let (offset, error) = match DeTable::parse(&text) {
+                Ok(root) => {
+                    let mut config = ConfigParser { text: &text }.read(root.get_ref())?;
+                    config.mark_broken(with_bad_syntax);
+                    return Ok(config);
+                }
+                Err(error) => syntax_error(&text, &error),
+            };
+            let Some(name) = sections::provider_at(&text, offset) else {
+                return Err(error.into());
+            };
+            if with_bad_syntax.len() == MAX_SYNTAX_ERRORS {
+                return Err(error.into());
+            }
+            text = sections::without_provider(&text, &name).into();
+            let error = error.to_string();
+            with_bad_syntax.push(BrokenProvider { name, error });
+        }
+    }
+
+    /// Dotted keys elsewhere in the file may have given such a provider a part of its settings.
+    fn mark_broken(&mut self, providers: Vec<BrokenProvider>) {
+        for broken in providers {
+            self.providers
+                .retain(|provider| provider.name != broken.name);
+            self.broken.retain(|other| other.name != broken.name);
+            self.broken.push(broken);
+        }
+    }
+
+    /// Whether the file has a provider with this name, even a broken one.
+    pub fn contains(&self, name: &str) -> bool {
+        self.find(name).is_some() || self.find_broken(name).is_some()
+    }
+
+    pub fn find_broken(&self, name: &str) -> Option<&BrokenProvider> {
+        self.broken.iter().find(|broken| broken.name == name)
     }
 
     /// The values of the whole file after `change` has edited its table of providers.
@@ -50,6 +110,9 @@ impl Config {
     pub fn get(&self, name: &str) -> Result<&Provider> {
         if let Some(provider) = self.find(name) {
             return Ok(provider);
+        }
+        if let Some(broken) = self.find_broken(name) {
+            bail!("{}", broken.error);
         }
         if name == OFFICIAL {
             bail!("`official` is the agent's own login. It has no settings or key in ccs.");
@@ -89,23 +152,16 @@ struct ConfigParser<'a> {
 }
 
 impl ConfigParser<'_> {
-    fn parse(&self) -> Result<Config> {
-        // The library's own error would quote the line, which may have a key in it.
-        let root = DeTable::parse(self.text).map_err(|error| {
-            let offset = error.span().unwrap_or_default().start;
-            let message = format!("This is not valid TOML: {}.", error.message());
-            ParseError::at(self.text, offset, message)
-        })?;
-        let root = root.get_ref();
+    fn read(&self, root: &DeTable) -> Result<Config> {
         // A newer format may have fields that are unknown here, so the version is checked first.
         if let Some((key, version)) = root.get_key_value("version") {
             self.check_version(key, version.get_ref())?;
         }
-        let mut providers = Vec::new();
+        let mut config = Config::default();
         for (key, value) in root {
             match key.get_ref().as_ref() {
                 "version" => {}
-                "providers" => providers = self.providers(self.table(key, value)?)?,
+                "providers" => config = self.providers(self.table(key, value)?),
                 unknown => {
                     let advice = "Put settings under [providers.NAME].";
                     let advice = text::suggest(unknown, ["version", "providers"], advice);
@@ -114,7 +170,7 @@ impl ConfigParser<'_> {
                 }
             }
         }
-        Ok(Config { providers })
+        Ok(config)
     }
 
     fn check_version(&self, key: &Key, version: &DeValue) -> Result<()> {
@@ -127,12 +183,22 @@ impl ConfigParser<'_> {
         }
     }
 
-    fn providers(&self, table: &DeTable) -> Result<Vec<Provider>> {
+    fn providers(&self, table: &DeTable) -> Config {
         let mut providers = Vec::with_capacity(table.len());
+        let mut broken = Vec::new();
         for (name, value) in table {
-            providers.push(self.provider(name, self.table(name, value)?)?);
+            match self
+                .table(name, value)
+                .and_then(|table| self.provider(name, table))
+            {
+                Ok(provider) => providers.push(provider),
+                Err(error) => broken.push(BrokenProvider {
+                    name: name.get_ref().to_string(),
+                    error: format!("{error:#}"),
+                }),
+            }
         }
-        Ok(providers)
+        Config { providers, broken }
     }
 
     fn provider(&self, name: &Key, table: &DeTable) -> Result<Provider> {
@@ -148,7 +214,7 @@ impl ConfigParser<'_> {
                 self.read_field(own, key.get_ref(), key, value.get_ref())?;
             }
         }
-        check_name(&provider.name).map_err(|error| self.error_at(name, error))?;
+        check_saved_name(&provider.name).map_err(|error| self.error_at(name, error))?;
         check_provider(&provider).map_err(|error| self.error_at(name, error))?;
         Ok(provider)
     }
@@ -192,6 +258,13 @@ impl ConfigParser<'_> {
     }
 }
 
+/// The error's offset, and the error. The library's own would quote the line, which may have a key.
+fn syntax_error(text: &str, error: &toml::de::Error) -> (usize, ParseError) {
+    let offset = error.span().unwrap_or_default().start;
+    let message = format!("This is not valid TOML: {}.", error.message());
+    (offset, ParseError::at(text, offset, message))
+}
+
 fn to_i64(number: &DeInteger) -> Option<i64> {
     i64::from_str_radix(number.as_str(), number.radix()).ok()
 }
@@ -230,6 +303,23 @@ mod tests {
         let error = error_of(&format!("{WORK}modle = \"a\"\n"));
         assert!(error.starts_with("line 3, column 1: "), "{error}");
         assert!(error.contains("`model`"), "{error}");
+    }
+
+    #[test]
+    fn a_mistake_in_one_provider_stops_only_that_one() {
+        for mistake in [
+            "modle = 1",
+            "model = \"open",
+            "model = bare",
+            "[providers.bad.codex",
+        ] {
+            let text =
+                format!("[providers.bad]\nbase_url = 'https://b.example'\n{mistake}\n{WORK}");
+            let config = Config::parse_each_provider(&text).unwrap();
+            assert_eq!(config.get("work").unwrap().name, "work", "{mistake}");
+            let error = config.get("bad").unwrap_err().to_string();
+            assert!(error.starts_with("line 3, "), "{error}");
+        }
     }
 
     #[test]

@@ -16,9 +16,11 @@
 
 mod config;
 mod names;
+mod pins;
 pub mod presets;
 mod provider_table;
 mod scope;
+mod sections;
 mod state;
 mod validate;
 
@@ -26,10 +28,10 @@ use anyhow::{Context, Result};
 
 pub use self::{
     config::Config,
-    names::{ConflictingNames, Name},
+    names::{ConflictingNames, Name, NoProfileForAgent},
     provider_table::{TableField, fields_in_table, provider_to_table},
-    scope::{EffectiveProfile, Scope, TERMINAL_VARIABLE},
-    state::{ActiveProfile, Pin, Selection, State},
+    scope::{EffectiveProfile, RUN_SCOPE_VARIABLE, Scope, TERMINAL_VARIABLE},
+    state::{ActiveProfile, InstalledPinHook, Pin, Selection, State},
     validate::{check_name, check_provider},
 };
 use crate::{
@@ -51,13 +53,25 @@ impl<'a> Store<'a> {
         let path = host.config_file();
         log::debug!("reading {}", path.display());
         let text = files::read(&path)?.unwrap_or_default();
-        let config = Config::parse(&text)
-            .with_context(|| format!("{} (`ccs edit` opens it)", path.display()))?;
+        let place = || format!("{} (`ccs edit` opens it)", path.display());
+        let mut config = Config::parse_each_provider(&text).with_context(place)?;
+        for broken in &mut config.broken {
+            broken.error = format!("{}: {}", place(), broken.error);
+        }
         let state = State::read(host)?;
         Ok(Self {
             host,
             config,
             state,
+        })
+    }
+
+    /// Reads only the state, for a command that must work when `config.toml` does not parse.
+    pub fn read_without_config(host: &'a Host) -> Result<Self> {
+        Ok(Self {
+            host,
+            config: Config::default(),
+            state: State::read(host)?,
         })
     }
 

@@ -14,16 +14,16 @@ pub enum Name<'a> {
     Agent(&'static Agent),
 }
 
-impl<'a> Name<'a> {
-    pub fn parse(name: &'a str) -> Result<Self> {
-        if let Some((provider, agent)) = name.split_once('/') {
-            return Ok(Self::Profile(provider, agents::get(agent)?));
-        }
-        match agents::find(name) {
-            Some(agent) => Ok(Self::Agent(agent)),
-            None => Ok(Self::Provider(name)),
-        }
-    }
+/// `ccs use PROVIDER AGENT` named an agent for which the provider has no profile.
+#[derive(Debug, thiserror::Error)]
+#[error(
+    "{provider} has no profile for {agent}. To add one and switch only that agent, run \
+     `ccs use {provider}/{agent}`. To switch the provider's agents and also that agent, run \
+     `ccs use {provider}` and then `ccs use {agent}`."
+)]
+pub struct NoProfileForAgent {
+    provider: String,
+    agent: &'static str,
 }
 
 /// Two names on one command line choose different profiles for the same agent.
@@ -35,9 +35,60 @@ pub struct ConflictingNames {
 }
 
 impl Store<'_> {
+    pub fn parse_name<'n>(&self, name: &'n str) -> Result<Name<'n>> {
+        if let Some((provider, agent)) = name.split_once('/') {
+            return Ok(Name::Profile(provider, agents::get(agent)?));
+        }
+        match self.agent_named(name) {
+            Some(agent) => Ok(Name::Agent(agent)),
+            None => Ok(Name::Provider(name)),
+        }
+    }
+
+    /// A provider keeps its name when a later version of ccs gives that name to an agent.
+    fn agent_named(&self, name: &str) -> Option<&'static Agent> {
+        let agent = agents::find(name)?;
+        if self.config.contains(name) {
+            None
+        } else {
+            Some(agent)
+        }
+    }
+
+    /// Turns one provider and some agents, as in `work codex hermes`, into the names of those
+    /// agents' profiles. Any other list of names stays as it is.
+    pub fn pair_provider_with_agents(&self, names: &[String]) -> Result<Vec<String>> {
+        let mut providers = Vec::new();
+        let mut agents = Vec::new();
+        let mut paired = Vec::new();
+        for name in names {
+            match self.parse_name(name)? {
+                Name::Provider(provider) => providers.push(provider),
+                Name::Agent(agent) => agents.push(agent),
+                Name::Profile(..) => paired.push(name.clone()),
+            }
+        }
+        let [provider] = providers[..] else {
+            return Ok(names.to_vec());
+        };
+        if agents.is_empty() {
+            return Ok(names.to_vec());
+        }
+        for agent in agents {
+            if provider != OFFICIAL && !self.config.get(provider)?.has_profile(agent.id) {
+                bail!(NoProfileForAgent {
+                    provider: provider.into(),
+                    agent: agent.id
+                });
+            }
+            paired.push(format!("{provider}/{}", agent.id));
+        }
+        Ok(paired)
+    }
+
     /// The profiles that `name` can stand for. There is always at least one.
     pub fn profiles_named(&self, name: &str) -> Result<Vec<Profile>> {
-        match Name::parse(name)? {
+        match self.parse_name(name)? {
             Name::Profile(provider, agent) => Ok(vec![self.config.profile(provider, agent)?]),
             Name::Provider(provider) => self.profiles_of(provider),
             Name::Agent(agent) => self.profiles_for_agent(agent),
@@ -73,7 +124,7 @@ impl Store<'_> {
     /// A global switch needs this. The name would otherwise mean the profile that applies here,
     /// and a pin would become global by accident.
     pub fn with_active_provider(&self, name: &str) -> String {
-        match agents::find(name).and_then(|agent| self.active(agent)) {
+        match self.agent_named(name).and_then(|agent| self.active(agent)) {
             Some(active) => format!("{}/{name}", active.provider),
             None => name.into(),
         }

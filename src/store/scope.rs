@@ -10,11 +10,14 @@ use anyhow::{Context, Result, ensure};
 use super::{Pin, Store};
 use crate::{
     agents::{self, AGENTS, Agent, OFFICIAL, Profile},
-    sys::{files, text::printable},
+    sys::text::printable,
 };
 
 /// The profiles that `use --terminal` chose, separated by spaces, the latest first.
 pub const TERMINAL_VARIABLE: &str = "CCS_TERMINAL";
+
+/// Why ccs started this process on the profile in `CCS_RUN`. It has the name of a [`Scope`].
+pub const RUN_SCOPE_VARIABLE: &str = "CCS_RUN_SCOPE";
 
 /// How far a choice of profile reaches, from the strongest to the weakest.
 #[derive(Clone, Debug, PartialEq)]
@@ -136,14 +139,9 @@ impl Store<'_> {
         for name in terminal.split_whitespace() {
             choices.push((Pin::from(name.to_owned()), Scope::Terminal));
         }
-        let pins = &self.state.selection.pins;
-        if pins.is_empty() {
-            return choices;
-        }
-        // On Windows, the current folder may be reached through a junction or a mapped drive.
-        for ancestor in files::resolve(folder).ancestors() {
-            for pin in pins.get(ancestor).into_iter().flatten() {
-                choices.push((pin.clone(), Scope::Folder(ancestor.into())));
+        for pinned in self.state.selection.pinned_folders(folder) {
+            for pin in pinned.pins {
+                choices.push((pin.clone(), Scope::Folder(pinned.path.clone())));
             }
         }
         choices

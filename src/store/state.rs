@@ -8,9 +8,12 @@ use anyhow::{Context, Result, ensure};
 use serde::{Deserialize, Serialize};
 
 use crate::{
-    agents::{Agent, AgentHome, HookOptions},
+    agents::{Agent, AgentHome, HookOptions, PinHookContext, Plan},
     keys::KeyRef,
-    sys::{Host, files},
+    sys::{
+        Host,
+        files::{self, FolderId},
+    },
 };
 
 /// The format version of every file in the data folder.
@@ -32,6 +35,36 @@ pub struct Selection {
     pub active: Vec<ActiveProfile>,
     /// The pins of each folder, the latest first. The paths have their symlinks resolved.
     pub pins: BTreeMap<PathBuf, Vec<Pin>>,
+    /// What identifies each pinned folder, so that its pins follow it when it is moved.
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    pub folder_ids: BTreeMap<PathBuf, FolderId>,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub pin_hooks: Vec<InstalledPinHook>,
+}
+
+/// A pin hook that ccs wrote into an agent's config.
+#[derive(Clone, PartialEq, Serialize, Deserialize)]
+pub struct InstalledPinHook {
+    pub home: AgentHome,
+    /// The ccs that the hook runs.
+    pub program: PathBuf,
+}
+
+impl Selection {
+    pub fn pin_hook_in(&self, home: &AgentHome) -> Option<&InstalledPinHook> {
+        self.pin_hooks
+            .iter()
+            .find(|hook| hook.home.is_same_as(home))
+    }
+}
+
+impl InstalledPinHook {
+    pub fn add_to_plan(&self, host: &Host, plan: &mut Plan) -> Result<()> {
+        let Some(hook) = self.home.agent.pin_hook else {
+            return Ok(());
+        };
+        hook.add_to_plan(&PinHookContext::new(host, &self.home, &self.program)?, plan)
+    }
 }
 
 /// A profile that `ccs use` wrote into an agent's config.

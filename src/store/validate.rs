@@ -10,7 +10,18 @@ use crate::{
 
 const MAX_NAME_CHARS: usize = 64;
 
+/// Checks the name of a new provider.
 pub fn check_name(name: &str) -> Result<()> {
+    check_saved_name(name)?;
+    ensure!(
+        agents::find(name).is_none(),
+        "The name `{name}` belongs to an agent. Choose another name."
+    );
+    Ok(())
+}
+
+/// A saved provider may have the name of an agent that a later version of ccs added.
+pub(super) fn check_saved_name(name: &str) -> Result<()> {
     let has_valid_length = (1..=MAX_NAME_CHARS).contains(&name.chars().count());
     ensure!(
         has_valid_length && name.chars().all(is_name_char) && !name.starts_with('-'),
@@ -23,8 +34,8 @@ pub fn check_name(name: &str) -> Result<()> {
         "That name looks like a key. Give the provider a name, and enter the key when ccs asks."
     );
     ensure!(
-        name != OFFICIAL && agents::find(name).is_none(),
-        "The name `{name}` is reserved for an agent or its login. Choose another name."
+        name != OFFICIAL,
+        "The name `{name}` stands for an agent's own login. Choose another name."
     );
     Ok(())
 }

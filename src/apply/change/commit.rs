@@ -6,7 +6,7 @@ use anyhow::{Context, Result, bail, ensure};
 
 use super::Change;
 use crate::{
-    agents::{Agent, AgentHome},
+    agents::{Agent, AgentHome, Plan},
     apply::{
         history::{ChangedFile, History, HistoryEntry},
         journal::{self, FileWrite, WriteOutcome},
@@ -142,6 +142,10 @@ impl<'a> Change<'a> {
             self.write_or_restore(&mut pending, home)
                 .context(AgentBlocked { agent: home.agent })?;
         }
+        for home in &self.agents.pin_hook_homes {
+            self.write_pin_hook(&mut pending, home)
+                .context(AgentBlocked { agent: home.agent })?;
+        }
         for old in &self.agents.old_hooks {
             let agent = old.home.agent;
             self.add_new_key_hook(&mut pending, old)
@@ -165,10 +169,37 @@ impl<'a> Change<'a> {
     }
 
     fn write_or_restore(&self, pending: &mut PendingWrites, home: &AgentHome) -> Result<()> {
-        match self.active_in(home) {
-            Some(active) => pending.apply_plan(&active.home, &self.store.plan(active)?),
+        match self.plan_for(home)? {
+            Some((home, plan)) => pending.apply_plan(home, &plan),
             None => pending.restore_home(home),
         }
+    }
+
+    fn write_pin_hook(&self, pending: &mut PendingWrites, home: &AgentHome) -> Result<()> {
+        if self.agents.has_home(home) {
+            // Its whole plan is written anyway.
+            return Ok(());
+        }
+        let Some((home, mut plan)) = self.plan_for(home)? else {
+            return pending.restore_home(home);
+        };
+        for file in &mut plan.files {
+            file.keeps_user_edits = true;
+        }
+        pending.apply_plan(home, &plan)
+    }
+
+    /// Everything that ccs wants in `home`: the active profile and the pin hook. It comes with the
+    /// home as the state has it. `None` means that ccs wants nothing there.
+    fn plan_for(&self, home: &AgentHome) -> Result<Option<(&AgentHome, Plan)>> {
+        let pin_hook = self.store.state.selection.pin_hook_in(home);
+        let (home, mut plan) = match (self.active_in(home), pin_hook) {
+            (Some(active), _) => (&active.home, self.store.plan(active)?),
+            (None, Some(hook)) => (&hook.home, Plan::default()),
+            (None, None) => return Ok(None),
+        };
+        self.add_pin_hook_to(&mut plan, home)?;
+        Ok(Some((home, plan)))
     }
 
     /// The plans for the old and the new key version differ only in the key hook.

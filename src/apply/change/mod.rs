@@ -4,6 +4,7 @@
 //! those to `config.toml`, `undo.rs` reverts an earlier change, and `commit.rs` writes the result.
 
 mod commit;
+mod pin_hooks;
 mod providers;
 #[cfg(test)]
 mod tests;
@@ -28,7 +29,7 @@ use crate::{
     agents::{Agent, AgentHome, Profile},
     keys::{KeyBackend, Secret},
     store::{ActiveProfile, Pin, State, Store},
-    sys::{Host, files},
+    sys::Host,
 };
 
 /// A change that is being put together. Nothing is written before [`Change::commit`].
@@ -55,12 +56,20 @@ struct AgentChanges {
     homes: Vec<AgentHome>,
     /// These get only a new key hook. Each is the active profile with its old hook.
     old_hooks: Vec<ActiveProfile>,
+    /// These gain or lose the pin hook. The user's edits of their profile's fields stay.
+    pin_hook_homes: Vec<AgentHome>,
 }
 
 impl AgentChanges {
     fn add_home(&mut self, home: &AgentHome) {
         if !self.has_home(home) {
             self.homes.push(home.clone());
+        }
+    }
+
+    fn add_pin_hook_home(&mut self, home: &AgentHome) {
+        if !self.pin_hook_homes.iter().any(|each| each.is_same_as(home)) {
+            self.pin_hook_homes.push(home.clone());
         }
     }
 
@@ -115,7 +124,7 @@ impl<'a> Change<'a> {
         self.deactivate(&home);
         self.store.state.selection.active.insert(0, activated);
         self.agents.add_home(&home);
-        Ok(())
+        self.install_pin_hook(&home)
     }
 
     /// The home that the agent would use now. If ccs knows that folder by another path, such as a
@@ -179,23 +188,13 @@ impl<'a> Change<'a> {
         homes
     }
 
-    /// A pin for a whole provider replaces all the pins of the folder. A pin for one agent replaces
-    /// only that agent's pin, and overrides the others.
     pub fn pin(&mut self, folder: &Path, pin: Pin) {
-        let all_pins = &mut self.store.state.selection.pins;
-        let pins = all_pins.entry(files::resolve(folder)).or_default();
-        if pin.agent_id.is_some() {
-            pins.retain(|other| other.agent_id != pin.agent_id);
-        } else {
-            pins.clear();
-        }
-        pins.insert(0, pin);
+        self.store.state.selection.add_pin(folder, pin);
     }
 
     /// Removes the pins of exactly this folder. Returns whether it had any.
     pub fn unpin(&mut self, folder: &Path) -> bool {
-        let all_pins = &mut self.store.state.selection.pins;
-        all_pins.remove(&files::resolve(folder)).is_some()
+        self.store.state.selection.remove_pins(folder).is_some()
     }
 
     /// Stores a provider's key. The key that it replaces is deleted.

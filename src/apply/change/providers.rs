@@ -2,7 +2,7 @@
 
 use std::{collections::HashMap, mem};
 
-use anyhow::{Result, ensure};
+use anyhow::{Result, bail, ensure};
 use serde_json::Value;
 
 use super::Change;
@@ -46,7 +46,7 @@ impl<'a> Change<'a> {
             "{} changed while you were editing it.",
             path.display()
         );
-        let old_config = Config::parse(old.as_deref().unwrap_or_default());
+        let old_config = Config::parse_each_provider(old.as_deref().unwrap_or_default());
         let config_changes = ConfigChanges {
             replaces_broken_file: old_config.is_err(),
             ..ConfigChanges::default()
@@ -71,6 +71,9 @@ impl<'a> Change<'a> {
             existing.map(|each| (each.name.as_str(), each)).collect();
         let mut old_tables = Vec::new();
         for provider in providers {
+            if let Some(broken) = self.store.config.find_broken(&provider.name) {
+                bail!("{}", broken.error);
+            }
             old_tables.push(match by_name.get(provider.name.as_str()) {
                 Some(old) => provider_to_table(old),
                 None => Value::Null,
@@ -130,7 +133,7 @@ impl<'a> Change<'a> {
 
     /// Loads the edited config into the store, and works out what follows from it.
     fn set_config_edit(&mut self, edit: FileEdit) -> Result<()> {
-        let new_config = Config::parse(&edit.new.text)?;
+        let new_config = Config::parse_each_provider(&edit.new.text)?;
         let old_config = mem::replace(&mut self.store.config, new_config);
         self.record_moved_keys(&old_config, &edit.delta);
         for active in self.store.state.selection.active.clone() {
@@ -159,7 +162,8 @@ impl<'a> Change<'a> {
     /// Updates an agent whose active profile changed, and restores one whose profile is gone.
     fn update_active_profile(&mut self, active: &ActiveProfile, old_config: &Config) {
         let ActiveProfile { home, provider, .. } = active;
-        if provider == OFFICIAL {
+        // A provider with a mistake still exists, and its agents stay as they are until it is fixed.
+        if provider == OFFICIAL || self.store.config.find_broken(provider).is_some() {
             return;
         }
         let new_provider = self.store.config.find(provider);

@@ -42,14 +42,15 @@ pub fn replace_config<'a>(
 
 /// The user may be editing the file because it does not parse.
 fn parse_or_empty(text: Option<&str>) -> Config {
-    Config::parse(text.unwrap_or_default()).unwrap_or_default()
+    Config::parse_each_provider(text.unwrap_or_default()).unwrap_or_default()
 }
 
 /// The providers that the edit deletes and that have a stored key.
 fn deleted_with_keys(old: &Config, new: &Config, state: &State) -> Vec<String> {
-    old.providers
-        .iter()
-        .map(|provider| provider.name.clone())
-        .filter(|name| new.find(name).is_none() && state.keys.contains_key(name))
+    let valid_names = old.providers.iter().map(|provider| provider.name.clone());
+    let broken_names = old.broken.iter().map(|provider| provider.name.clone());
+    valid_names
+        .chain(broken_names)
+        .filter(|name| !new.contains(name) && state.keys.contains_key(name))
         .collect()
 }

@@ -28,6 +28,7 @@ pub fn turn_off<'a>(
         .collect();
     for home in &homes {
         change.restore(home);
+        change.remove_pin_hook(home);
     }
     let mut applied = change.commit(Some(label))?;
     for home in &homes {
@@ -36,6 +37,9 @@ pub fn turn_off<'a>(
     applied
         .notes
         .extend(notes_on_local_choices(&applied.store, agents));
+    applied
+        .notes
+        .extend(note_on_unguarded_pins(&applied.store, agents));
     Ok(TurnedOff { applied, homes })
 }
 
@@ -54,4 +58,18 @@ fn notes_on_local_choices(store: &Store, agents: &[&'static Agent]) -> Vec<Strin
         }
     }
     notes
+}
+
+fn note_on_unguarded_pins(store: &Store, agents: &[&'static Agent]) -> Option<String> {
+    if !agents
+        .iter()
+        .any(|agent| store.state.selection.has_pin_for(agent))
+    {
+        return None;
+    }
+    Some(
+        "Your pins are still there, but the hook that stops prompts is gone. A pin now works only \
+         if you start the agent with the shell integration. `ccs doctor --fix` adds the hook again."
+            .into(),
+    )
 }

@@ -6,7 +6,7 @@ use anyhow::{Result, bail};
 
 use crate::{
     agents::{self, Agent},
-    apply::{Applied, Change},
+    apply::{AgentBlocked, Applied, Change},
     store::{Pin, Store},
     sys::{Host, shell::quote_arg, text},
 };
@@ -15,9 +15,10 @@ use crate::{
 pub fn pin<'a>(host: &'a Host, provider: &str, agent: Option<&Agent>) -> Result<Applied<'a>> {
     let folder = host.existing_cwd()?;
     let pin = Pin::new(provider, agent);
-    let mut change = Change::begin(host)?;
-    change.pin(folder, pin.clone());
-    let mut applied = change.commit(Some(&format!("pin {pin}")))?;
+    let mut applied = change_pins(host, &format!("pin {pin}"), |change| {
+        change.pin(folder, pin.clone());
+        Ok(())
+    })?;
     applied.notes.extend(note_on_stopped_agents(&applied.store));
     if let Some(agent) = agent {
         applied.notes.push(format!(
@@ -25,7 +26,68 @@ pub fn pin<'a>(host: &'a Host, provider: &str, agent: Option<&Agent>) -> Result<
             agent.title
         ));
     }
+    for agent in agents::all() {
+        if pin.applies_to(agent) && applied.store.is_present(agent) {
+            applied.notes.extend(note_on_pin_hook(agent));
+        }
+    }
     Ok(applied)
+}
+
+pub fn unpin<'a>(host: &'a Host, folder: &Path) -> Result<Applied<'a>> {
+    change_pins(host, "unpin", |change| {
+        if change.unpin(folder) {
+            return Ok(());
+        }
+        match change
+            .store()
+            .state
+            .selection
+            .pinned_folders(folder)
+            .first()
+        {
+            Some(parent) => bail!(
+                "The pin is on a parent folder. Run `ccs unpin {}` to remove it.",
+                quote_arg(&parent.path.to_string_lossy())
+            ),
+            None => bail!("{} has no pin.", host.show(folder)),
+        }
+    })
+}
+
+/// Changes the pins, and updates the pin hooks to match.
+/// An agent whose files cannot be changed is left out with a note, so it does not stop the pin.
+fn change_pins<'a>(
+    host: &'a Host,
+    label: &str,
+    edit_pins: impl Fn(&mut Change) -> Result<()>,
+) -> Result<Applied<'a>> {
+    let mut agents: Vec<&Agent> = agents::all().collect();
+    let mut notes = Vec::new();
+    loop {
+        let mut change = Change::begin(host)?;
+        edit_pins(&mut change)?;
+        for agent in &agents {
+            change.update_pin_hook(agent)?;
+        }
+        let error = match change.commit(Some(label)) {
+            Ok(mut applied) => {
+                applied.notes.extend(notes);
+                return Ok(applied);
+            }
+            Err(error) => error,
+        };
+        let Some(&AgentBlocked { agent: blocked }) = error.downcast_ref() else {
+            return Err(error);
+        };
+        agents.retain(|agent| *agent != blocked);
+        let causes: Vec<String> = error.chain().skip(1).map(ToString::to_string).collect();
+        notes.push(format!(
+            "ccs could not update the pin hook of {}: {} Afterwards, run `ccs doctor --fix`.",
+            blocked.title,
+            causes.join(": ")
+        ));
+    }
 }
 
 fn note_on_stopped_agents(store: &Store) -> Option<String> {
@@ -42,18 +104,14 @@ fn note_on_stopped_agents(store: &Store) -> Option<String> {
     ))
 }
 
-/// `folder` must have its symlinks resolved.
-pub fn unpin<'a>(host: &'a Host, folder: &Path) -> Result<Applied<'a>> {
-    let mut change = Change::begin(host)?;
-    if change.unpin(folder) {
-        return change.commit(Some("unpin"));
-    }
-    let pins = &change.store().state.selection.pins;
-    match folder.ancestors().find(|parent| pins.contains_key(*parent)) {
-        Some(parent) => bail!(
-            "The pin is on a parent folder. Run `ccs unpin {}` to remove it.",
-            quote_arg(&parent.to_string_lossy())
-        ),
-        None => bail!("{} has no pin.", host.show(folder)),
+/// Says where the pin cannot stop a prompt of this agent.
+fn note_on_pin_hook(agent: &Agent) -> Option<String> {
+    match agent.pin_hook {
+        Some(hook) => hook.limit().map(Into::into),
+        None => Some(format!(
+            "ccs cannot stop the prompts of {}. It follows the pin only if you start it with the \
+             shell integration or `ccs run`.",
+            agent.title
+        )),
     }
 }

@@ -26,7 +26,7 @@ pub struct Removed<'a> {
 pub fn check_new_name(store: &Store, name: &str) -> Result<()> {
     check_name(name)?;
     ensure!(
-        store.config.find(name).is_none(),
+        !store.config.contains(name),
         "{name} already exists. Choose another name, or change it with `ccs set {name}`."
     );
     Ok(())
@@ -81,11 +81,15 @@ pub fn remove<'a>(
 ) -> Result<Removed<'a>> {
     let name = Pin::new(provider, agent).to_string();
     let mut change = Change::begin(host)?;
-    let found = change.store().config.get(provider)?;
-    ensure!(
-        agent.is_none_or(|agent| found.has_profile(agent.id)),
-        "There is no profile {name}. Run `ccs list` to see the profiles."
-    );
+    let config = &change.store().config;
+    // A provider with a mistake in it can still be removed.
+    if agent.is_some() || config.find_broken(provider).is_none() {
+        let found = config.get(provider)?;
+        ensure!(
+            agent.is_none_or(|agent| found.has_profile(agent.id)),
+            "There is no profile {name}. Run `ccs list` to see the profiles."
+        );
+    }
     let mut restored = Vec::new();
     for active in &change.store().state.selection.active {
         if active.provider == provider && agent.is_none_or(|agent| agent == active.home.agent) {

@@ -8,7 +8,7 @@ use crate::{
     apply,
     cli::{
         args::{CurrentArgs, Options},
-        output,
+        output, report,
     },
     launch::exports,
     store::EffectiveProfile,
@@ -23,6 +23,7 @@ pub fn run(host: &Host, options: Options, args: CurrentArgs) -> Result<()> {
             None => Ok(()),
         };
     }
+    report::store_warnings(&store);
     let current = store.require_current()?;
     if options.json {
         return output::print_json(&to_json(&current, args.show_env)?);

@@ -3,18 +3,18 @@
 use anyhow::{Result, bail};
 
 use crate::{
-    agents::HookOptions,
+    agents::{self, HookOptions},
     apply,
     cli::{args::HookArgs, output},
     guard::{HookCall, KeyGuard, KeyRequest},
-    store::Name,
     sys::Host,
 };
 
 pub fn run(host: &Host, args: HookArgs) -> Result<()> {
-    let Name::Profile(provider, agent) = Name::parse(&args.profile)? else {
+    let Some((provider, agent)) = args.profile.split_once('/') else {
         bail!("The key hook needs a profile, as in `work/codex`.");
     };
+    let agent = agents::get(agent)?;
     let mut host = host.clone();
     host.config_dir = args.config_dir;
     host.data_dir = args.data_dir;

@@ -7,7 +7,7 @@ use serde::Serialize;
 use crate::{
     agents::{self, Agent, OFFICIAL},
     apply,
-    cli::{args::Options, output, table::Table},
+    cli::{args::Options, output, report, table::Table},
     profile::Provider,
     store::Store,
     sys::Host,
@@ -25,6 +25,7 @@ struct ProfileRow<'a> {
 
 pub fn run(host: &Host, options: Options) -> Result<()> {
     let store = apply::open_store(host)?;
+    report::store_warnings(&store);
     let rows = rows(&store);
     if options.json {
         return output::print_json(&rows);

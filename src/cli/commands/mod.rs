@@ -20,6 +20,8 @@ mod list;
 mod models;
 mod off;
 mod pin;
+mod pin_hook;
+mod pins;
 mod presets;
 mod remove;
 mod rename;
@@ -62,6 +64,8 @@ pub fn run(host: &Host, options: Options, verb: Option<Verb>) -> Result<()> {
         Verb::Run(args) => run::run(host, args),
         Verb::Exec(args) => exec::run(host, args),
         Verb::Pin(args) => pin::run(host, options, args),
+        Verb::Pins => pins::run(host, options),
+        Verb::PinHook(args) => pin_hook::run(host, args),
         Verb::Unpin(args) => unpin::run(host, options, args),
         Verb::Init(args) => init::run(host, args),
         Verb::Completions(args) => completions::run(host, args),

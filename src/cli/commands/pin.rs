@@ -14,8 +14,9 @@ use crate::{
 };
 
 pub fn run(host: &Host, options: Options, PinArgs { name }: PinArgs) -> Result<()> {
-    let profile = names::first_profile(&apply::open_store(host)?, &name)?;
-    let agent = match Name::parse(&name)? {
+    let store = apply::open_store(host)?;
+    let profile = names::first_profile(&store, &name)?;
+    let agent = match store.parse_name(&name)? {
         Name::Provider(_) => None,
         Name::Profile(..) | Name::Agent(_) => Some(profile.agent()),
     };
@@ -27,9 +28,5 @@ pub fn run(host: &Host, options: Options, PinArgs { name }: PinArgs) -> Result<(
         &format!("Pinned {} to {pin}.", host.show(&host.cwd)),
     )?;
     output::notes(integration::missing_note(host));
-    output::note(
-        "An agent that starts here without the shell integration does not get the global key. \
-         Pins do not affect agents that use their own login, their own key or a running service.",
-    );
     Ok(())
 }

@@ -17,8 +17,12 @@ use crate::{
 
 pub fn run(host: &Host, options: Options, args: NameArgs) -> Result<()> {
     let store = apply::open_store(host)?;
-    let (provider, agent) = names::provider_and_agent(&store, &args.name)?;
-    let provider = &provider.name;
+    let (provider, agent) = if store.config.find_broken(&args.name).is_some() {
+        (&args.name, None)
+    } else {
+        let (provider, agent) = names::provider_and_agent(&store, &args.name)?;
+        (&provider.name, agent)
+    };
     report::confirm_risks(
         options,
         &operations::risks_of_removal(&store, provider, agent),

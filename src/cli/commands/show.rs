@@ -8,7 +8,7 @@ use crate::{
     apply,
     cli::{
         args::{NameArgs, Options},
-        names, output,
+        names, output, report,
     },
     profile::{Field, FieldKind, Provider},
     store::Store,
@@ -20,6 +20,7 @@ type Facts = Map<String, Value>;
 
 pub fn run(host: &Host, options: Options, args: NameArgs) -> Result<()> {
     let store = apply::open_store(host)?;
+    report::store_warnings(&store);
     let (provider, agent) = names::provider_and_agent(&store, &args.name)?;
     let mut facts = match agent {
         Some(agent) => profile_facts(&store, &GatewayProfile::new(provider, agent)),

@@ -9,7 +9,7 @@ use crate::{
     cli::{
         args::{AddArgs, Options},
         output::{self, INDENT},
-        prompt,
+        prompt, report,
         table::Table,
     },
     doctor::{self, AgentStatus},
@@ -18,6 +18,7 @@ use crate::{
 
 pub fn run(host: &Host, options: Options) -> Result<()> {
     let store = apply::open_store(host)?;
+    report::store_warnings(&store);
     let is_switched = !store.state.selection.active.is_empty();
     let is_new_user = store.config.providers.is_empty() && !is_switched;
     if is_new_user && prompt::can_ask() && !options.json {

@@ -51,7 +51,7 @@ fn resolve_names(host: &Host, args: &UseArgs) -> Result<Vec<String>> {
         return Ok(args.names.clone());
     }
     let store = apply::open_store(host)?;
-    let mut wanted = args.names.clone();
+    let mut wanted = store.pair_provider_with_agents(&args.names)?;
     if !args.terminal {
         wanted = wanted
             .iter()

@@ -1,5 +1,6 @@
 //! Reading files within a size limit, and following symlinks. [`write`] has the writing side.
 
+mod folder_id;
 mod platform;
 mod write;
 
@@ -12,6 +13,7 @@ use std::{
 use anyhow::{Context, Result, anyhow, ensure};
 
 pub use self::{
+    folder_id::FolderId,
     platform::link,
     write::{
         Access, create_folder, create_temporary, open_or_create, remove_temporaries, rename,

@@ -1,0 +1,83 @@
+//! Pins whose folder is gone, and agents that lack the pin hook.
+
+use anyhow::Result;
+
+use super::drift::compare_fields;
+use crate::{
+    agents::{self, Agent, AgentHome, Diagnostic, DiagnosticKind, Plan, Severity},
+    apply::Change,
+    store::{InstalledPinHook, Store},
+    sys::shell::quote_arg,
+};
+
+pub(super) fn check_folders(store: &Store) -> Vec<Diagnostic> {
+    let mut diagnostics = Vec::new();
+    for folder in store.state.selection.missing_pinned_folders() {
+        let shown = store.host.show(folder);
+        diagnostics.push(Diagnostic::new(
+            DiagnosticKind::MissingPinFolder,
+            &shown,
+            format!("The pinned folder {shown} no longer exists."),
+            format!(
+                "If you moved it, run `ccs pin` in its new place. To remove the old pin, run \
+                 `ccs unpin {}`.",
+                quote_arg(&folder.to_string_lossy())
+            ),
+        ));
+    }
+    diagnostics
+}
+
+pub(super) fn check_hooks(store: &Store) -> Vec<Diagnostic> {
+    agents::all()
+        .filter_map(|agent| check_hook(store, agent))
+        .collect()
+}
+
+/// Writes the pin hooks that `check_hooks` reports.
+pub(super) fn fix_hooks(change: &mut Change) -> Result<()> {
+    for agent in agents::all() {
+        let store = change.store();
+        let is_unneeded = !store.state.selection.has_pin_for(agent);
+        let is_readable = AgentHome::locate(agent, store.host).read_config().is_ok();
+        if is_readable && (is_unneeded || check_hook(store, agent).is_some()) {
+            change.update_pin_hook(agent)?;
+        }
+    }
+    Ok(())
+}
+
+fn check_hook(store: &Store, agent: &'static Agent) -> Option<Diagnostic> {
+    let selection = &store.state.selection;
+    if agent.pin_hook.is_none() || !selection.has_pin_for(agent) || !store.is_present(agent) {
+        return None;
+    }
+    let home = AgentHome::locate(agent, store.host);
+    let (state, severity) = match selection.pin_hook_in(&home) {
+        Some(hook) if is_intact(store, hook) => return None,
+        Some(_) => ("was changed or removed", Severity::Problem),
+        // `ccs off` removes the hook on purpose, and a newly installed agent has none yet.
+        None => ("is not installed", Severity::Note),
+    };
+    let problem = format!(
+        "The pin hook {state}. If {} starts in a pinned folder without the shell integration, its \
+         prompts can go to another provider.",
+        agent.title
+    );
+    let place = store.host.show(&home.file);
+    let fix = "Run `ccs doctor --fix`.";
+    Some(Diagnostic::new(DiagnosticKind::PinHook, place, problem, fix).with_severity(severity))
+}
+
+fn is_intact(store: &Store, hook: &InstalledPinHook) -> bool {
+    let mut plan = Plan::default();
+    if !hook.program.exists() || hook.add_to_plan(store.host, &mut plan).is_err() {
+        return false;
+    }
+    plan.files.iter().all(|file| {
+        let Ok(values) = agents::read_config(&file.path, file.format) else {
+            return false;
+        };
+        matches!(compare_fields(&hook.home, file, &values), Ok(None))
+    })
+}
