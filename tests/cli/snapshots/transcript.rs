@@ -25,8 +25,9 @@ const EMBEDDED_SOURCES: [&str; 7] = [
 ];
 
 /// Patterns for values that change between runs, and what replaces them.
-const REDACTIONS: [(&str, &str); 13] = [
+const REDACTIONS: &[(&str, &str)] = &[
     (r"/tmp/ccs-test\w{6}", "[root]"),
+    (r"\d+@\d{19}", "[folder id]"),
     // The same path, quoted for PowerShell.
     (
         r"\$\(\[char\]47\)tmp\$\(\[char\]47\)ccs\$\(\[char\]45\)test\w{6}",
