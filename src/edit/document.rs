@@ -5,11 +5,12 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 use super::{
-    diff, dotenv,
+    comments, diff, dotenv,
     error::{ParseError, UnsupportedLayout},
     json,
     outline::Node,
-    patch::EditedText,
+    patch::{EditedText, Splice},
+    source::{self, OutlinedText, SourceTexts},
     splicer::line_ending,
     toml, yaml,
 };
@@ -99,34 +100,99 @@ impl<'a> Document<'a> {
         })
     }
 
+    /// How the entries are written that an edit to `target` would remove or replace.
+    pub fn source_texts(&self, target: &Value) -> SourceTexts {
+        match self.outlined_text() {
+            Some(file) => source::record(&file, &self.value, target),
+            None => SourceTexts::default(),
+        }
+    }
+
     /// Edits the text as little as possible, so that its value becomes `target`.
     pub fn rewrite(self, target: &Value) -> Result<EditedText> {
-        let Self {
-            value,
-            format,
-            original,
-            normalized,
-            root,
-        } = self;
-        if value == *target {
+        self.rewrite_with(target, &SourceTexts::default())
+    }
+
+    /// Like [`Self::rewrite`], but an entry that gets a value from `earlier` again also gets its
+    /// text and its position from there.
+    pub fn rewrite_with(self, target: &Value, earlier: &SourceTexts) -> Result<EditedText> {
+        let format = self.format;
+        let original = self.original;
+        if self.value == *target {
             return EditedText::spliced(original, Vec::new());
         }
 
-        let text = &normalized.text;
-        let splices = match &root {
-            Root::Json(node) => json::rewrite(text, node.as_ref(), &value, target),
-            Root::Yaml(node) => yaml::rewrite(text, node.as_ref(), &value, target)?,
-            Root::Toml(node) => toml::rewrite(text, node, &value, target)?,
-            Root::Dotenv(node) => dotenv::rewrite(text, node, &value, target)?,
+        let text = &self.normalized.text;
+        let value = &self.value;
+        let splices = match &self.root {
+            Root::Json(node) => json::rewrite(text, node.as_ref(), value, target),
+            Root::Yaml(node) => yaml::rewrite(text, node.as_ref(), value, target)?,
+            Root::Toml(node) => toml::rewrite(text, node, value, target)?,
+            Root::Dotenv(node) => dotenv::rewrite(text, node, value, target)?,
             Root::Text => return replace_text(original, target),
         };
+        let mut edited = self.splice_and_keep_comments(&splices, target)?;
+        if !earlier.is_empty() {
+            let replaced = self.source_texts(target);
+            edited = source::restore(format, edited, value, target, earlier, &replaced);
+        }
         // The check parses the file again. Freeing the first result now keeps peak memory down.
-        drop(value);
-        drop(root);
+        drop(self.value);
+        drop(self.root);
 
-        let edited = denormalize(normalized.then(splices)?, original)?;
-        check_result(format, &edited.text, target)?;
+        let edited = denormalize(edited, original)?;
+        if let Err(error) = check_result(format, &edited.text, target) {
+            let cause = find_cause(format, &self.normalized.text, &splices);
+            return Err(cause.map_or(error, Into::into));
+        }
         Ok(edited)
+    }
+
+    fn splice_and_keep_comments(&self, splices: &[Splice], target: &Value) -> Result<EditedText> {
+        let edited = self.normalized.clone().then(splices.to_vec())?;
+        let Some(file) = self.outlined_text() else {
+            return Ok(edited);
+        };
+        let insertions = comments::put_back(file.text, &file.comments, splices, &edited.text);
+        if insertions.is_empty() {
+            return Ok(edited);
+        }
+        let in_place = edited.clone().then(insertions.clone())?;
+        if Self::has_value(self.format, &in_place.text, target) {
+            return Ok(in_place);
+        }
+        // A line can be inside a string of several lines, but the top of the file never is.
+        let at_top = insertions.into_iter().map(|(_, lines)| (0..0, lines));
+        edited.then(at_top.collect())
+    }
+
+    pub(super) fn has_value(format: Format, text: &str, value: &Value) -> bool {
+        parse(format, text).is_ok_and(|parsed| parsed == *value)
+    }
+
+    /// `None` if the file has no entries that could be outlined.
+    pub(super) fn outlined_text(&self) -> Option<OutlinedText<'_>> {
+        let root = match &self.root {
+            Root::Json(node) | Root::Yaml(node) => node.as_ref()?,
+            Root::Toml(node) | Root::Dotenv(node) => node,
+            Root::Text => return None,
+        };
+        let text = &self.normalized.text;
+        Some(OutlinedText {
+            format: self.format,
+            text,
+            root,
+            comments: comments::find(self.format, text, root),
+        })
+    }
+}
+
+/// What in `text` made `splices` give a wrong result, if the user can fix it.
+fn find_cause(format: Format, text: &str, splices: &[Splice]) -> Option<ParseError> {
+    match format {
+        Format::Yaml => yaml::edited_anchor_error(text, splices),
+        Format::Dotenv => dotenv::unclosed_quote_error(text),
+        _ => None,
     }
 }
 
@@ -189,8 +255,7 @@ fn check_result(format: Format, text: &str, target: &Value) -> Result<()> {
     };
     if let Some(difference) = diff::differences(target, &result).first() {
         bail!(
-            "This edit would give `{}` the wrong value. That can happen when it shares a YAML \
-             anchor with a value that ccs changes. Write it out in full, then try again.",
+            "This edit would give `{}` the wrong value. Reformat the file, then try again.",
             difference.name()
         );
     }

@@ -6,6 +6,7 @@ use anyhow::{Result, bail};
 use serde_json::{Map, Value};
 
 use super::{
+    error::ParseError,
     outline::{Entry, EntryChanges, Layout, Node},
     patch::Splice,
     splicer::{SPACES, Splicer},
@@ -128,6 +129,20 @@ pub(super) fn rewrite(text: &str, root: &Node, old: &Value, new: &Value) -> Resu
     Ok(splicer.finish())
 }
 
+/// A quote that ccs writes further down would close such a quote, and so change its value.
+pub(super) fn unclosed_quote_error(text: &str) -> Option<ParseError> {
+    let (_, root) = parse(text);
+    let entry = root.entries.iter().find(|entry| {
+        let rest = &text[entry.node.span.start..];
+        rest.starts_with(QUOTES) && quoted_value(rest).is_none()
+    })?;
+    let message = format!(
+        "The value of `{}` has no closing quote. Add it, then try again.",
+        entry.key
+    );
+    Some(ParseError::at(text, entry.node.span.start, message))
+}
+
 /// Loaders disagree on escapes, so only forms that need none are written.
 fn literal(name: &str, value: &Value) -> Result<String> {
     let text = value.as_str().unwrap_or_default();
@@ -187,6 +202,14 @@ mod tests {
         assert_eq!(
             edited(Format::Dotenv, "", json!({"A": "", "B": "$b", "C": "it's"})),
             "A=''\nB='$b'\nC=\"it's\"\n"
+        );
+    }
+
+    #[test]
+    fn an_unclosed_quote_is_named_if_the_edit_would_close_it() {
+        assert_eq!(
+            edit_error(Format::Dotenv, "\nA='a\n", json!({"A": "'a", "B": "$b"})),
+            "line 2, column 3: The value of `A` has no closing quote. Add it, then try again."
         );
     }
 

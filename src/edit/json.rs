@@ -1,5 +1,7 @@
 //! JSON, with comments or as JSON5 where the agent allows that.
 
+use std::borrow::Cow;
+
 use jsonc_parser::{CollectOptions, ParseOptions, ast, common::Ranged};
 use serde_json::{Map, Value};
 
@@ -13,8 +15,13 @@ use super::{
     style::{DEFAULT_INDENT_STEP, FieldSyntax, Style},
 };
 
+/// The length of an escape such as `\u00e9`.
+const ESCAPE_LENGTH: usize = 6;
+const REPLACEMENT_ESCAPE: &str = "\\ufffd";
+
 /// There is no node if the text has only white space and comments.
 pub(super) fn parse(text: &str, format: Format) -> Result<(Value, Option<Node>), ParseError> {
+    let text = &*without_lone_surrogates(text);
     let parsed = jsonc_parser::parse_to_ast(text, &CollectOptions::default(), &options(format))
         .map_err(|error| {
             let language = if format == Format::Json5 {
@@ -30,6 +37,38 @@ pub(super) fn parse(text: &str, format: Format) -> Result<(Value, Option<Node>),
     };
     let (value, node) = read_value(text, root, 1)?;
     Ok((value, Some(node)))
+}
+
+/// JavaScript writes half of a surrogate pair when it cuts a string inside an emoji, and reads it
+/// again. A Rust string cannot have one, so it is read as U+FFFD. The offsets stay the same.
+fn without_lone_surrogates(text: &str) -> Cow<'_, str> {
+    let mut result = Cow::Borrowed(text);
+    let mut escape_end = 0;
+    for (start, _) in text.match_indices('\\') {
+        if start < escape_end {
+            continue;
+        }
+        escape_end = start + "\\n".len();
+        let Some(first) = escaped_code_unit(text, start) else {
+            continue;
+        };
+        let second = escaped_code_unit(text, start + ESCAPE_LENGTH);
+        match char::decode_utf16([first].into_iter().chain(second)).next() {
+            Some(Ok(c)) => escape_end = start + c.len_utf16() * ESCAPE_LENGTH,
+            _ => {
+                let escape = start..start + ESCAPE_LENGTH;
+                result.to_mut().replace_range(escape, REPLACEMENT_ESCAPE);
+            }
+        }
+    }
+    result
+}
+
+fn escaped_code_unit(text: &str, start: usize) -> Option<u16> {
+    let digits = text
+        .get(start..start + ESCAPE_LENGTH)?
+        .strip_prefix("\\u")?;
+    u16::from_str_radix(digits, 16).ok()
 }
 
 fn options(format: Format) -> ParseOptions {
@@ -162,6 +201,13 @@ mod tests {
             "line 1, column 8: This is not valid JSON: unexpected control character in string \
              literal. Fix it, then try again."
         );
+    }
+
+    #[test]
+    fn half_of_a_surrogate_pair_is_read_and_its_bytes_stay() {
+        let text = r#"{"a": "\ud83d \uDE00 \ud83d\ud83d\ude00 \\ud83d", "b": 1}"#;
+        let target = json!({"a": "\u{fffd} \u{fffd} \u{fffd}😀 \\ud83d", "b": 2});
+        assert_eq!(edited(Format::Json, text, target), text.replace('1', "2"));
     }
 
     #[test]

@@ -64,10 +64,7 @@ impl<'a> Splicer<'a> {
 
     /// The start of the line after the one that `offset` is on.
     pub fn next_line(&self, offset: usize) -> usize {
-        match self.text[offset..].find('\n') {
-            Some(distance) => offset + distance + 1,
-            None => self.text.len(),
-        }
+        next_line(self.text, offset)
     }
 
     pub fn indent(&self, offset: usize) -> &'a str {
@@ -81,6 +78,11 @@ impl<'a> Splicer<'a> {
     /// The end of the last text before `offset` that is not white space.
     pub fn end_of_content_before(&self, offset: usize) -> usize {
         self.text[..offset].trim_end().len()
+    }
+
+    /// Whether the line has only spaces before `offset`.
+    pub fn starts_line(&self, offset: usize) -> bool {
+        self.after_spaces(self.line_start(offset)) >= offset
     }
 
     /// Whether the line has only spaces from `offset` on.
@@ -112,6 +114,14 @@ pub(super) fn after_spaces(text: &str, offset: usize) -> usize {
     text.len() - text[offset..].trim_start_matches(SPACES).len()
 }
 
-fn line_start(text: &str, offset: usize) -> usize {
+/// The start of the line after the one that `offset` is on.
+pub(super) fn next_line(text: &str, offset: usize) -> usize {
+    match text[offset..].find('\n') {
+        Some(distance) => offset + distance + 1,
+        None => text.len(),
+    }
+}
+
+pub(super) fn line_start(text: &str, offset: usize) -> usize {
     text[..offset].rfind('\n').map_or(0, |newline| newline + 1)
 }

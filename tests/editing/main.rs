@@ -3,7 +3,7 @@
 #[path = "../support/documents.rs"]
 mod documents;
 
-use ccs::edit::{Document, Format, Patch, parse};
+use ccs::edit::{Document, Format, Patch, SourceTexts, parse};
 use documents::{Writer, mapping, mutate};
 use serde_json::{Value, json};
 
@@ -58,12 +58,66 @@ fn check_edits(format: Format, seed: u64) {
     }
     assert_eq!(parse(format, &text).unwrap(), value);
     assert_eq!(
+        comment_numbers(&text),
+        comment_numbers(&original),
+        "{format:?} {seed}\n{original}\n{text}"
+    );
+    assert_eq!(
         text.starts_with('\u{feff}'),
         original.starts_with('\u{feff}')
     );
 
     let reverted = undo.unwrap().apply(&text, |_| unreachable!()).unwrap();
     assert_eq!(reverted.text, original, "{format:?} {seed}");
+}
+
+/// The numbers of the writer's comments, sorted.
+fn comment_numbers(text: &str) -> Vec<&str> {
+    let comments = text.split("note-").skip(1);
+    let mut numbers: Vec<&str> = comments.filter_map(|rest| rest.split(',').next()).collect();
+    numbers.sort_unstable();
+    numbers
+}
+
+#[test]
+fn recorded_texts_bring_back_the_values_with_each_comment_once() {
+    const SEEDS: u64 = 500;
+    // The others differ mostly in the white space between entries, which is not recorded.
+    const MIN_EXACT_PERCENT: u64 = 65;
+    for format in FORMATS {
+        let exact = (0..SEEDS).filter(|&seed| check_restore(format, seed));
+        let percent = exact.count() as u64 * 100 / SEEDS;
+        assert!(percent >= MIN_EXACT_PERCENT, "{format:?}: {percent}%");
+    }
+}
+
+/// Returns whether the bytes came back exactly.
+fn check_restore(format: Format, seed: u64) -> bool {
+    let mut writer = Writer::new(seed, format);
+    let original_value = mapping(&mut writer.rng, 3);
+    let original = writer.document(&original_value);
+
+    let mut value = original_value.clone();
+    let mut text = original.clone();
+    let mut recorded = SourceTexts::default();
+    for _ in 0..2 {
+        mutate(&mut writer.rng, &mut value);
+        let document = Document::parse(format, &text).unwrap();
+        recorded = recorded.then(&document.source_texts(&value), &original_value);
+        text = document.rewrite(&value).unwrap().text;
+    }
+
+    let document = Document::parse(format, &text).unwrap();
+    let restored = document.rewrite_with(&original_value, &recorded);
+    let restored = restored.unwrap_or_else(|error| panic!("{format:?} {seed}: {error}\n{text}"));
+    assert_eq!(parse(format, &restored.text).unwrap(), original_value);
+    assert_eq!(
+        comment_numbers(&restored.text),
+        comment_numbers(&original),
+        "{format:?} {seed}\n{original}\n{}",
+        restored.text
+    );
+    restored.text == original
 }
 
 #[test]
@@ -157,7 +211,7 @@ fn yaml_anchors_are_edited_only_where_nothing_else_would_change() {
         "base: &b {default: x}\nmodel:\n  <<: *b\n  default: new\n"
     );
     let refusal = |text| set(text).unwrap_err().to_string();
-    assert!(refusal("model: &m\n  default: x\nother: *m\n").contains("`other.default`"));
+    assert!(refusal("model: &m\n  default: x\nother: *m\n").contains("`&m`"));
     assert!(refusal("base: &b {default: x}\nmodel: *b\n").contains("`model`"));
     assert!(refusal("base: &b {default: x}\nmodel: *b\n").contains("alias"));
     assert!(refusal("base: &b {model: {default: x}}\n<<: *b\n").contains("`model`"));

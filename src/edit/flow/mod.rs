@@ -50,6 +50,15 @@ pub(super) fn rewrite(
     }
 }
 
+/// Removes one entry of a mapping or a list, with its comma.
+pub(super) fn remove_entry(splicer: &mut Splicer, node: &Node, index: usize) {
+    let changes = EntryChanges {
+        removed: vec![index],
+        ..EntryChanges::default()
+    };
+    entries::add_and_remove(splicer, node, &changes, Spacing::OneLine);
+}
+
 fn spacing_of(splicer: &Splicer, node: &Node, parent_spacing: Spacing) -> Spacing {
     match node.entries.first() {
         Some(first) if splicer.has_line_break(node.span.start..first.head.start) => {

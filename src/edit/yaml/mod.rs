@@ -18,7 +18,7 @@ use super::{
     flow::{self, Spacing},
     outline::{ChangedEntry, Entry, EntryChanges, Layout, Node},
     patch::Splice,
-    splicer::{Splicer, indent},
+    splicer::{Splicer, indent, next_line},
     style::{FieldSyntax, Style},
 };
 
@@ -43,6 +43,30 @@ pub(super) fn rewrite(
         flow::rewrite(&mut splicer, root, old, new, Spacing::OneLine);
     }
     Ok(splicer.finish())
+}
+
+/// Names the first anchor that has an alias, and whose value `splices` change or remove.
+pub(super) fn edited_anchor_error(text: &str, splices: &[Splice]) -> Option<ParseError> {
+    for aliased in read::aliased_values(text).ok()? {
+        let name = text[aliased.alias].trim_start_matches('*');
+        let Some(start) = text[..aliased.value.start].rfind(&format!("&{name}")) else {
+            continue;
+        };
+        // A new field of a block goes at the start of the line after it.
+        let end = next_line(text, aliased.value.end);
+        let is_edited = splices.iter().any(|(range, _)| {
+            let is_appended = range.is_empty() && range.start == end;
+            is_appended || (range.start < end && range.end > start)
+        });
+        if is_edited {
+            let message = format!(
+                "ccs must change this value, but it has the anchor `&{name}`, so `*{name}` would \
+                 change too. Write the value in place of each `*{name}`, then try again."
+            );
+            return Some(ParseError::at(text, start, message));
+        }
+    }
+    None
 }
 
 /// The end of the text, or the line `...` if that ends the document.
@@ -329,9 +353,30 @@ mod tests {
     fn an_anchor_is_not_edited_if_an_alias_would_change_too() {
         let target = json!({"a": {"x": 2}, "b": {"x": 1}});
         let error = edit_error(Format::Yaml, "a: &a {x: 1}\nb: *a\n", target);
-        assert!(
-            error.starts_with("This edit would give `b.x` the wrong value."),
-            "{error}"
+        assert!(error.starts_with("line 1, column 4: ccs must"), "{error}");
+    }
+
+    #[test]
+    fn the_anchor_of_a_changed_scalar_is_named_with_its_line() {
+        let text = "k: &k 1\nmodel:\n  default: &m x\nother: [*k, *m]\n";
+        let target = json!({"k": 1, "model": {"default": "new"}, "other": [1, "x"]});
+        assert_eq!(
+            edit_error(Format::Yaml, text, target),
+            "line 3, column 12: ccs must change this value, but it has the anchor `&m`, so `*m` \
+             would change too. Write the value in place of each `*m`, then try again."
+        );
+    }
+
+    #[test]
+    fn a_new_field_goes_below_the_blank_lines_that_a_block_scalar_keeps() {
+        assert_eq!(
+            yaml("a: |+\n  x\n\n\n", json!({"a": "x\n\n\n", "b": 1})),
+            "a: |+\n  x\n\n\nb: 1\n"
+        );
+        let target = json!({"m": {"a": "x\n\n", "b": 1}, "z": 1});
+        assert_eq!(
+            yaml("m:\r\n  a: >+\r\n    x\r\n\r\nz: 1\r\n", target),
+            "m:\r\n  a: >+\r\n    x\r\n\r\n  b: 1\r\nz: 1\r\n"
         );
     }
 }

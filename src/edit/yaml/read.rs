@@ -30,6 +30,18 @@ pub(in crate::edit) fn parse(text: &str) -> Result<(Value, Option<Node>), ParseE
     }
 }
 
+/// A value that has an anchor, and an alias of that anchor.
+pub(super) struct AliasedValue {
+    pub value: Range<usize>,
+    pub alias: Range<usize>,
+}
+
+pub(super) fn aliased_values(text: &str) -> Result<Vec<AliasedValue>, ParseError> {
+    let mut reader = YamlReader::new(text);
+    reader.document()?;
+    Ok(reader.aliased_values)
+}
+
 struct YamlReader<'a> {
     text: &'a str,
     parser: Parser<'a, StrInput<'a>>,
@@ -37,10 +49,12 @@ struct YamlReader<'a> {
     anchors: HashMap<usize, Anchor>,
     /// Roughly how many bytes the aliases have copied so far.
     alias_bytes: usize,
+    aliased_values: Vec<AliasedValue>,
 }
 
 struct Anchor {
     value: Value,
+    span: Range<usize>,
     /// Roughly how many bytes a copy takes, with the aliases inside it expanded.
     bytes: usize,
 }
@@ -55,6 +69,7 @@ impl<'a> YamlReader<'a> {
             parser: Parser::with_options(StrInput::new(text), options),
             anchors: HashMap::new(),
             alias_bytes: 0,
+            aliased_values: Vec::new(),
         }
     }
 
@@ -110,12 +125,18 @@ impl<'a> YamlReader<'a> {
                 ..
             } => {
                 let is_plain = matches!(style, ScalarStyle::Plain { .. }) && tag.is_none();
+                let is_block = matches!(
+                    style,
+                    ScalarStyle::Literal { .. } | ScalarStyle::Folded { .. }
+                );
+                let keeps_blank_lines = is_block && (value.ends_with("\n\n") || value == "\n");
+                let node = self.scalar_node(span, keeps_blank_lines);
                 let value = if is_plain {
                     plain_scalar(&value)
                 } else {
                     value.into()
                 };
-                (anchor_id, (value, self.scalar_node(span)))
+                (anchor_id, (value, node))
             }
             _ if depth > MAX_DEPTH => return Err(ParseError::too_deep(self.text, span.start)),
             Event::MappingStart {
@@ -130,6 +151,7 @@ impl<'a> YamlReader<'a> {
         if anchor_id != NO_ANCHOR {
             let anchor = Anchor {
                 value: value.clone(),
+                span: node.span.clone(),
                 bytes: node.span.len() + self.alias_bytes - alias_bytes_before,
             };
             self.anchors.insert(anchor_id, anchor);
@@ -143,6 +165,10 @@ impl<'a> YamlReader<'a> {
             let message = "This alias is inside its own anchor. Replace it with a value.";
             return Err(ParseError::at(self.text, span.start, message));
         };
+        self.aliased_values.push(AliasedValue {
+            value: anchor.span.clone(),
+            alias: span.clone(),
+        });
         self.alias_bytes += anchor.bytes;
         if self.alias_bytes as u64 > MAX_ALIAS_BYTES {
             let message = format!(
@@ -248,10 +274,15 @@ impl<'a> YamlReader<'a> {
         ))
     }
 
-    /// The parser's span of a `|` or `>` scalar includes the line breaks after it.
-    fn scalar_node(&self, span: Range<usize>) -> Node {
-        let length = self.text[span.clone()].trim_end().len();
-        Node::leaf(span.start..span.start + length)
+    /// The parser's span of a `|` or `>` scalar includes the line breaks after it. They are part
+    /// of the value only in `|+` and `>+`, and there the span ends on the last blank line.
+    fn scalar_node(&self, span: Range<usize>, keeps_blank_lines: bool) -> Node {
+        let written = &self.text[span.clone()];
+        let content = match written.rsplit_once('\n') {
+            Some((lines, _)) if keeps_blank_lines => lines.trim_end_matches('\r'),
+            _ => written.trim_end(),
+        };
+        Node::leaf(span.start..span.start + content.len())
     }
 
     fn collection_node(
