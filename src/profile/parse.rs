@@ -5,7 +5,10 @@
 use anyhow::{Result, anyhow, bail, ensure};
 use url::Url;
 
-use crate::{sys::mask, wire::Protocol};
+use crate::{
+    sys::mask::{self, CredentialForm},
+    wire::Protocol,
+};
 
 const URL_EXAMPLE: &str = "Write it like https://gateway.example/api";
 const HEADERS_OF_HTTP_CLIENT: [&str; 5] = [
@@ -28,7 +31,27 @@ pub fn text(text: &str) -> Result<String> {
         !mask::contains_key(text),
         "This looks like a key, and fields are saved in plain text. Use `ccs key set`."
     );
+    for credential in mask::embedded_credentials(text) {
+        // A model's id may look like this, as `auth:7b` does.
+        if credential.form != CredentialForm::Named {
+            bail!(advice_for(credential.form));
+        }
+    }
     Ok(text.into())
+}
+
+fn advice_for(form: CredentialForm) -> &'static str {
+    match form {
+        CredentialForm::UrlUser | CredentialForm::UrlPassword => {
+            "This address has a user or a password, and fields are saved in plain text. \
+             Remove that part. If a proxy needs it, set the proxy's variable in your shell instead."
+        }
+        CredentialForm::Authorization | CredentialForm::Query | CredentialForm::Named => {
+            "This value contains a credential, and fields are saved in plain text. \
+             Store the gateway's key with `ccs key set`. \
+             Set any other credential as a variable in your shell."
+        }
+    }
 }
 
 fn has_reference(text: &str) -> bool {
@@ -121,6 +144,15 @@ fn check_not_credential(name: &str, value: Option<&str>) -> Result<()> {
          Use `ccs key set`."
     );
     text(value)?;
+    if let Some(credential) = mask::embedded_credentials(value).first() {
+        bail!(advice_for(credential.form));
+    }
+    // A proxy's address has no path, so an `@` always follows a user, whatever comes before it.
+    let is_proxy = name.to_lowercase().ends_with("_proxy");
+    ensure!(
+        !(is_proxy && value.contains('@')),
+        advice_for(CredentialForm::UrlUser)
+    );
     Ok(())
 }
 
@@ -139,5 +171,60 @@ pub fn key_command(command: &str) -> Result<String> {
         !mask::contains_key(command),
         "This command contains a key, and fields are saved in plain text. Use `ccs key set`."
     );
+    for credential in mask::embedded_credentials(command) {
+        // The other forms are also how a command names the secret that it fetches.
+        let is_login = matches!(
+            credential.form,
+            CredentialForm::UrlPassword | CredentialForm::Authorization
+        );
+        let is_from_shell = command[credential.range].contains(['$', '`', '%']);
+        ensure!(
+            !is_login || is_from_shell,
+            "This command contains a password or a token, and fields are saved in plain text. \
+             Let the command read it from a file or a variable."
+        );
+    }
     Ok(command.into())
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_credential_is_refused_under_any_name_and_is_not_quoted() {
+        for value in [
+            "http://bob:hunter2@proxy.example",
+            "bob:hunter2@proxy.example:3128",
+            "Basic aHVudGVyMjpodW50ZXIy",
+            "Bearer hunter2",
+            "https://mcp.example/sse?key=hunter2",
+            "X-Api-Key: hunter2",
+            r#"{"api_key": "hunter2"}"#,
+        ] {
+            for result in [header("X-Foo", Some(value)), variable("FOO", Some(value))] {
+                let message = result.expect_err(value).to_string();
+                assert!(message.contains("plain text") && !message.contains("hunter2"));
+            }
+        }
+    }
+
+    #[test]
+    fn a_proxy_is_accepted_only_without_a_user() {
+        assert!(variable("https_proxy", Some("http://proxy.example:3128")).is_ok());
+        assert!(variable("https_proxy", Some("http://bob:12/3@proxy")).is_err());
+    }
+
+    #[test]
+    fn a_key_command_may_name_a_secret_but_not_contain_one() {
+        for (command, is_accepted) in [
+            ("vault kv get -field=token secret/work", true),
+            ("curl -H \"Authorization: Bearer $(cat t)\" v.example", true),
+            ("curl https://bob:$PASSWORD@v.example/?key=work", true),
+            ("curl https://bob:hunter2@v.example", false),
+            ("curl -H 'Authorization: Bearer 9f3c1d7e' v.example", false),
+        ] {
+            assert_eq!(key_command(command).is_ok(), is_accepted, "{command}");
+        }
+    }
 }

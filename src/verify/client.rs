@@ -15,7 +15,7 @@ use crate::{
     sys::{
         Host,
         http::{HttpClient, HttpError, HttpRequest, HttpResponse},
-        mask, text,
+        mask,
     },
     wire::{self, Cause, Clue, Failure, KeyHeader, ModelPage, Refusal, ReplyJudge},
 };
@@ -160,7 +160,7 @@ impl GatewayClient {
             let count_before = models.len();
             for id in page.ids {
                 // `Secret::hide_in` would also hide real ids that look random.
-                let id = text::printable(&id).replace(key.expose(), mask::HIDDEN);
+                let id = mask::only_key(&id, key.expose());
                 if seen.insert(id.clone()) {
                     models.push(id);
                 }

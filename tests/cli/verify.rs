@@ -328,6 +328,47 @@ fn a_dead_proxy_is_named_without_its_password() {
 }
 
 #[test]
+fn the_debug_log_has_no_password_of_a_proxy() {
+    let mut machine = Machine::new();
+    machine.add("a", "https://gateway.invalid", "--agent claude");
+    machine.set("CCS_LOG", "debug");
+    machine.set("https_proxy", format!("me:hunter2@{}", closed_port()));
+    machine
+        .ccs("verify")
+        .says("the proxy")
+        .never_shows("hunter2");
+}
+
+#[test]
+fn a_field_with_a_credential_is_not_saved() {
+    let machine = Machine::with_two("");
+    for assignment in [
+        "env.HTTPS_PROXY=http://bob:hunter2@proxy.example",
+        "'headers.X-Foo=Bearer hunter2'",
+        "env.DOCS=https://docs.example/?token=hunter2",
+    ] {
+        machine
+            .ccs(&format!("set a {assignment}"))
+            .says("plain text")
+            .never_shows("hunter2");
+    }
+    machine.assert_no_file_contains("hunter2");
+}
+
+#[test]
+fn a_gateway_that_repeats_most_of_the_key_is_masked() {
+    let echo = |_: &ReceivedRequest| Reply::error(401, "bad", "Unknown: 7e5b.2a9f.3c1d.****");
+    let (machine, _gateway) = with_gateway(echo, "--agent claude");
+    machine
+        .pipe("7e5b.2a9f.3c1d.0000", "key set a --key-stdin")
+        .ok();
+    machine
+        .ccs("verify")
+        .check_fails("Unknown: ****")
+        .never_shows("2a9f");
+}
+
+#[test]
 fn a_closed_port_is_unreachable_even_with_a_proxy_set() {
     let mut machine = Machine::new();
     machine.add("a", &format!("http://{}", closed_port()), "--agent claude");

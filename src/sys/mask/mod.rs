@@ -1,7 +1,16 @@
 //! Recognising credentials in text and in config values, and hiding them.
+//!
+//! This file knows credentials by their names and by the vendors' formats. `embedded.rs` finds
+//! them by the syntax around them, and `echo.rs` finds the parts of a key that ccs knows.
+
+mod echo;
+mod embedded;
+
+use std::ops::Range;
 
 use serde_json::Value;
 
+pub use self::embedded::{CredentialForm, embedded_credentials};
 use super::text::printable;
 
 /// What is shown in place of a credential.
@@ -96,8 +105,35 @@ fn is_vendor_key(token: &str) -> bool {
 
 /// `text` as one printable line, with everything that might be a key hidden.
 pub fn text(text: &str) -> String {
+    let line = printable(text);
+    let mut ranges = Vec::new();
+    for credential in embedded_credentials(&line) {
+        // In a sentence, the word after "key:" is seldom a key.
+        if credential.form != CredentialForm::Named {
+            ranges.push(credential.range);
+        }
+    }
+    hide_tokens(&hide_ranges(&line, ranges))
+}
+
+/// The ranges may overlap, and may come in any order.
+fn hide_ranges(text: &str, mut ranges: Vec<Range<usize>>) -> String {
+    ranges.sort_by_key(|range| range.start);
     let mut shown = String::new();
-    for piece in printable(text).split_inclusive(is_separator) {
+    let mut position = 0;
+    for range in ranges {
+        if range.start > position || shown.is_empty() {
+            shown.push_str(&text[position..text.floor_char_boundary(range.start)]);
+            shown.push_str(HIDDEN);
+        }
+        position = position.max(text.ceil_char_boundary(range.end));
+    }
+    shown + &text[position..]
+}
+
+fn hide_tokens(line: &str) -> String {
+    let mut shown = String::new();
+    for piece in line.split_inclusive(is_separator) {
         let token = piece.trim_end_matches(is_separator);
         let separator = &piece[token.len()..];
         let is_labelled = token.starts_with("sk-") || shown.ends_with("Bearer ");
@@ -113,28 +149,27 @@ pub fn text(text: &str) -> String {
 
 /// Like [`text`], for a message from a program or gateway that was given `key`.
 pub fn text_with_key(message: &str, key: &str) -> String {
-    let as_json = Value::from(key).to_string();
-    let json_escaped = &as_json[1..as_json.len() - 1];
-    let url_encoded: String = url::form_urlencoded::byte_serialize(key.as_bytes()).collect();
-    let mut shown = printable(message);
-    for spelling in [key, json_escaped, &url_encoded] {
-        shown = shown.replace(spelling, HIDDEN);
-    }
-    text(&shown)
+    text(&only_key(message, key))
+}
+
+/// `text` as one printable line, with `key` and its large parts hidden, and nothing else.
+pub fn only_key(text: &str, key: &str) -> String {
+    let line = printable(text);
+    hide_ranges(&line, echo::find(&line, key))
 }
 
 /// A URL with its user, password and query hidden.
 pub fn url(url: &str) -> String {
-    let (address, query) = match url.split_once(['?', '#']) {
-        Some((address, _)) => (address, format!("?{HIDDEN}")),
-        None => (url, String::new()),
-    };
-    if let Some((scheme, _)) = address.split_once("://")
-        && let Some((_, host_and_path)) = address.rsplit_once('@')
-    {
-        return text(&format!("{scheme}://{HIDDEN}@{host_and_path}{query}"));
+    let mut ranges = Vec::new();
+    let query_start = url.find(['?', '#']);
+    if let Some(at_sign) = url.rfind('@') {
+        let after_scheme = url[..at_sign].find("://").map(|index| index + "://".len());
+        ranges.push(after_scheme.unwrap_or(0)..at_sign);
     }
-    text(&format!("{address}{query}"))
+    if let Some(query_start) = query_start {
+        ranges.push(query_start + 1..url.len());
+    }
+    text(&hide_ranges(url, ranges))
 }
 
 /// The value of the config field `name`, with every credential in it hidden.
@@ -156,6 +191,7 @@ fn hide(value: &Value, is_sensitive: bool) -> Value {
         Value::String(string) if string.contains("://") && !string.contains(' ') => {
             url(string).into()
         }
+        Value::String(string) if !embedded_credentials(string).is_empty() => HIDDEN.into(),
         Value::String(string) => text(string).into(),
         Value::Array(items) => items.iter().map(|item| hide(item, is_sensitive)).collect(),
         Value::Object(fields) => {
@@ -215,6 +251,17 @@ mod tests {
             "url": "https://********@h/a?********",
         });
         assert_eq!(value("", &config), masked);
+    }
+
+    #[test]
+    fn a_password_with_any_character_is_hidden() {
+        for password in ["pw", "p#w", "p?w", "p/w", "p@w", "p:w"] {
+            let proxy = format!("http://bob:{password}@p.example:1");
+            for shown in [url(&proxy), text(&format!("Cannot use {proxy}."))] {
+                assert!(!shown.contains("bob") && !shown.contains('w'), "{shown}");
+            }
+        }
+        assert_eq!(text("via bob:pw@p.example"), "via ********@p.example");
     }
 
     #[test]
