@@ -106,11 +106,15 @@ impl Target {
         Self::Url(url.into())
     }
 
-    pub fn is_at_origin(&self, origin: &str) -> bool {
+    pub fn origin(&self) -> Option<String> {
         match self {
-            Self::Url(url) => urls::origin(url).as_deref() == Some(origin),
-            Self::Described(_) => false,
+            Self::Url(url) => urls::origin(url),
+            Self::Described(_) => None,
         }
+    }
+
+    pub fn is_at_origin(&self, origin: &str) -> bool {
+        self.origin().as_deref() == Some(origin)
     }
 
     /// Compares two targets, and ignores a slash at the end of a URL.

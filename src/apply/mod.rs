@@ -68,6 +68,7 @@
 mod backward;
 mod change;
 mod file_edit;
+mod first_approval;
 mod forward;
 mod history;
 mod journal;
@@ -82,6 +83,8 @@ mod stash;
 mod test_file;
 mod undo_patch;
 mod workaround;
+
+use std::path::Path;
 
 use anyhow::Result;
 use serde_json::Value;
@@ -102,7 +105,15 @@ use crate::{
 /// written, or finishes one that a crash interrupted.
 pub fn open_store(host: &Host) -> Result<Store<'_>> {
     lock::recover(host)?;
-    Store::read(host)
+    let store = Store::read(host)?;
+    if first_approval::is_needed(&store) {
+        // A data folder that cannot be written must not stop a command that only reads.
+        let saved = lock::Lock::acquire(host).and_then(|lock| first_approval::save(&store, &lock));
+        if let Err(error) = saved {
+            log::debug!("cannot save the first approvals: {error:#}");
+        }
+    }
+    Ok(store)
 }
 
 /// The values of an agent's main config as they would be without ccs.
@@ -121,4 +132,13 @@ pub fn config_without_ccs(
     };
     let reverted = patch.revert_fields(config, next_plan, home.agent.rules);
     Ok(reverted.values)
+}
+
+/// The values that ccs has written into a file, or null if there is no record of any.
+pub fn values_written_by_ccs(host: &Host, path: &Path) -> Result<Value> {
+    let history = History::read(host)?;
+    Ok(match history.managed.restore_patch(path) {
+        Some(patch) => patch.delta.after.clone(),
+        None => Value::Null,
+    })
 }

@@ -84,7 +84,7 @@ pub enum Verb {
     /// Remove a provider and its key, or remove one profile
     #[command(visible_alias = "rm", after_help = "Example:\n  ccs remove work/codex")]
     Remove(NameArgs),
-    /// Replace, print or move a provider's key
+    /// Replace, print or move a provider's key, or approve a new host for it
     #[command(subcommand, after_help = "Example:\n  ccs key set work")]
     Key(KeyVerb),
     /// Restore agents' configs to how they were before ccs
@@ -290,6 +290,13 @@ pub enum KeyVerb {
         /// Where to keep the key. Default: where it is now
         #[arg(long, value_name = "STORE", value_parser = backend_parser())]
         key_store: Option<KeyBackend>,
+    },
+    /// Let the key go to a host that config.toml now names for the provider
+    #[command(after_help = "Example:\n  ccs key approve work")]
+    Approve {
+        /// The provider that the key is for
+        #[arg(add = Candidates::new(complete::providers))]
+        provider: String,
     },
     /// Print the key
     #[command(after_help = "Example:\n  ccs key get work")]

@@ -4,6 +4,7 @@
 //! `commands/`. A verb asks its questions, calls a function in a lower layer, and prints what that
 //! returns. The other files have what several verbs share, such as tables and prompts.
 
+mod approval;
 mod args;
 mod commands;
 mod complete;

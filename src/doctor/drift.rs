@@ -8,8 +8,12 @@ use serde_json::Value;
 use super::config::describe_unreadable;
 use crate::{
     agents::{self, AgentHome, FilePlan, Layers, Plan, Target},
-    edit::{diff, tree},
-    store::{ActiveProfile, Store},
+    apply,
+    edit::{
+        Format, diff,
+        tree::{self, FieldPath},
+    },
+    store::{ActiveProfile, PLAN_VERSION, Store},
     sys::Host,
 };
 
@@ -52,17 +56,40 @@ pub(super) fn compare(
         return Ok(Some(drift));
     }
     for file in &plan.files {
-        let drift = if file.path == home.file {
-            compare_fields(home, file, config)?
+        let values = if file.path == home.file {
+            config.clone()
         } else {
-            let values = agents::read_config(&file.path, file.format)?;
-            compare_fields(home, file, &values)?
+            agents::read_config(&file.path, file.format)?
         };
-        if drift.is_some() {
-            return Ok(drift);
+        let mut fields = differing_fields(home, file, &values)?;
+        if active.plan_version < PLAN_VERSION && !fields.is_empty() {
+            let written = apply::values_written_by_ccs(host, &file.path)?;
+            fields.retain(|field| is_drift_since_earlier_version(field, file, &values, &written));
+        }
+        if !fields.is_empty() {
+            return Ok(Some(field_drift(file, &fields)));
         }
     }
     Ok(None)
+}
+
+/// Today's plan differs from what an earlier version of ccs wrote, in fields that it did not know
+/// and in its scripts. That is not drift. It is drift if somebody changed what that version wrote,
+/// or if the profile has changed since.
+fn is_drift_since_earlier_version(
+    field: &[String],
+    file: &FilePlan,
+    values: &Value,
+    written: &Value,
+) -> bool {
+    let Some(written) = tree::get(written, field).filter(|value| !value.is_null()) else {
+        return false;
+    };
+    let current = tree::get(values, field);
+    if let (Value::Array(written), Some(Value::Array(current))) = (written, current) {
+        return !written.iter().all(|item| current.contains(item));
+    }
+    current != Some(written) || file.format != Format::Text
 }
 
 /// Checks where prompts go once every layer is merged over the main config.
@@ -94,28 +121,33 @@ fn compare_target(host: &Host, home: &AgentHome, config: &Value, planned: &Value
     })
 }
 
-/// Checks whether carrying out the plan again would change the values of one file.
-pub(super) fn compare_fields(
+/// The fields of one file that carrying out the plan again would change.
+pub(super) fn differing_fields(
     home: &AgentHome,
     file: &FilePlan,
     values: &Value,
-) -> Result<Option<Drift>> {
+) -> Result<Vec<FieldPath>> {
     let mut wanted = values.clone();
     file.apply_to(&mut wanted, home.agent.rules)?;
     let differences = diff::differences(values, &wanted);
-    let problem = match differences.as_slice() {
-        [] => return Ok(None),
-        [whole_file] if whole_file.path.is_empty() => {
-            "This file is missing, or it is not as ccs wrote it.".into()
-        }
-        _ => {
-            let fields = tree::names(differences.iter().map(|difference| &difference.path));
-            format!("This file differs from the profile in {fields}.")
-        }
+    Ok(differences
+        .into_iter()
+        .map(|difference| difference.path)
+        .collect())
+}
+
+fn field_drift(file: &FilePlan, fields: &[FieldPath]) -> Drift {
+    let problem = if file.format == Format::Text {
+        "This file is missing, or it is not as ccs wrote it.".into()
+    } else {
+        format!(
+            "This file differs from the profile in {}.",
+            tree::names(fields)
+        )
     };
-    Ok(Some(Drift {
+    Drift {
         file: file.path.clone(),
         problem,
         is_rewritable: true,
-    }))
+    }
 }

@@ -8,7 +8,7 @@ use crate::{
     agents::{AgentContext, AgentHome, Diagnostic, DiagnosticKind, Layers, Profile, Severity},
     edit::{diff, tree},
     guard,
-    store::{ActiveProfile, Store},
+    store::{ActiveProfile, PLAN_VERSION, Store},
     sys::Host,
 };
 
@@ -86,6 +86,8 @@ pub(super) struct ProfileHealth {
     found_by_agent: Vec<Diagnostic>,
     moved_program: Option<ProfileFault>,
     drift: Option<ProfileFault>,
+    /// An earlier version of ccs wrote the profile. It still works.
+    outdated: Option<ProfileFault>,
     /// The files that override the profile. They are looked at only if there is no drift.
     overrides: Vec<Diagnostic>,
 }
@@ -113,7 +115,13 @@ impl ProfileHealth {
             Some(context) if drift.is_none() => check_overrides(context, config),
             _ => Vec::new(),
         };
+        let outdated = if drift.is_none() {
+            check_outdated(host, active, home)
+        } else {
+            None
+        };
         Self {
+            outdated,
             found_by_agent,
             moved_program: check_program(host, active, home),
             drift,
@@ -122,7 +130,11 @@ impl ProfileHealth {
     }
 
     pub(super) fn needs_rewrite(&self) -> bool {
-        let mut faults = self.moved_program.iter().chain(&self.drift);
+        let mut faults = self
+            .moved_program
+            .iter()
+            .chain(&self.drift)
+            .chain(&self.outdated);
         faults.any(|fault| fault.remedy == Remedy::Rewrite)
     }
 
@@ -130,6 +142,7 @@ impl ProfileHealth {
         let mut diagnostics = self.found_by_agent;
         diagnostics.extend(self.moved_program.map(|fault| fault.diagnostic));
         diagnostics.extend(self.drift.map(|fault| fault.diagnostic));
+        diagnostics.extend(self.outdated.map(|fault| fault.diagnostic));
         diagnostics.extend(self.overrides);
         diagnostics
     }
@@ -150,6 +163,24 @@ fn check_program(host: &Host, active: &ActiveProfile, home: &AgentHome) -> Optio
     })
 }
 
+fn check_outdated(host: &Host, active: &ActiveProfile, home: &AgentHome) -> Option<ProfileFault> {
+    if active.plan_version >= PLAN_VERSION || !active.home.is_same_as(home) {
+        return None;
+    }
+    let problem = "An earlier version of ccs wrote this profile. It works, but this version overrides \
+                   more of the settings that could send a prompt elsewhere.";
+    let diagnostic = Diagnostic::new(
+        DiagnosticKind::Outdated,
+        host.show(&home.file),
+        problem,
+        RUN_DOCTOR_FIX,
+    );
+    Some(ProfileFault {
+        diagnostic: diagnostic.with_severity(Severity::Note),
+        remedy: Remedy::Rewrite,
+    })
+}
+
 fn check_drift(
     store: &Store,
     active: &ActiveProfile,
@@ -157,8 +188,8 @@ fn check_drift(
     config: &Value,
 ) -> Option<ProfileFault> {
     let host = store.host;
-    let compared = store
-        .plan(active)
+    let compared = guard::check_active_is_approved(store, active)
+        .and_then(|()| store.plan(active))
         .and_then(|plan| drift::compare(host, active, &plan, home, config));
     match compared {
         Ok(None) => None,

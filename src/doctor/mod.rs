@@ -74,6 +74,7 @@ pub fn examine(store: &Store) -> Result<Examination> {
         }
     }
     exam.diagnostics.extend(check_store(store));
+    exam.diagnostics.extend(providers::check_approvals(store)?);
     exam.diagnostics.extend(pins::check_hooks(store));
     exam.diagnostics.extend(providers::check_keys(store));
     exam.diagnostics.extend(providers::check_settings(store));

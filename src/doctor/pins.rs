@@ -2,10 +2,11 @@
 
 use anyhow::Result;
 
-use super::drift::compare_fields;
+use super::drift::differing_fields;
 use crate::{
     agents::{self, Agent, AgentHome, Diagnostic, DiagnosticKind, Plan, Severity},
     apply::Change,
+    guard,
     store::{InstalledPinHook, Store},
     sys::shell::quote_arg,
 };
@@ -39,12 +40,19 @@ pub(super) fn fix_hooks(change: &mut Change) -> Result<()> {
     for agent in agents::all() {
         let store = change.store();
         let is_unneeded = !store.state.selection.has_pin_for(agent);
-        let is_readable = AgentHome::locate(agent, store.host).read_config().is_ok();
-        if is_readable && (is_unneeded || check_hook(store, agent).is_some()) {
+        if can_be_written(store, agent) && (is_unneeded || check_hook(store, agent).is_some()) {
             change.update_pin_hook(agent)?;
         }
     }
     Ok(())
+}
+
+/// Other diagnostics report an unreadable config and an active profile that cannot be written.
+fn can_be_written(store: &Store, agent: &'static Agent) -> bool {
+    let has_usable_profile = store.active(agent).is_none_or(|active| {
+        store.plan(active).is_ok() && guard::check_active_is_approved(store, active).is_ok()
+    });
+    has_usable_profile && AgentHome::locate(agent, store.host).read_config().is_ok()
 }
 
 fn check_hook(store: &Store, agent: &'static Agent) -> Option<Diagnostic> {
@@ -78,6 +86,6 @@ fn is_intact(store: &Store, hook: &InstalledPinHook) -> bool {
         let Ok(values) = agents::read_config(&file.path, file.format) else {
             return false;
         };
-        matches!(compare_fields(&hook.home, file, &values), Ok(None))
+        differing_fields(&hook.home, file, &values).is_ok_and(|fields| fields.is_empty())
     })
 }

@@ -2,14 +2,15 @@
 
 use std::{collections::HashMap, path::PathBuf};
 
+use anyhow::Result;
+
 use crate::{
     agents::{Diagnostic, DiagnosticKind, GatewayProfile},
+    guard::Approvals,
     keys::{self, KeyRef, KeyStore, MissingKey},
-    profile::MIN_SAFE_TIMEOUT,
-    profile::{Field, KeySource, Provider},
+    profile::{Field, KeySource, MIN_SAFE_TIMEOUT, Provider},
     store::Store,
-    sys::mask,
-    sys::{Host, files, shell::quote_arg},
+    sys::{Host, files, mask, shell::quote_arg, text},
 };
 
 /// The checks that are quick enough for every command.
@@ -26,6 +27,30 @@ pub fn check_store(store: &Store) -> Vec<Diagnostic> {
     }
     diagnostics.extend(super::pins::check_folders(store));
     diagnostics
+}
+
+pub(super) fn check_approvals(store: &Store) -> Result<Vec<Diagnostic>> {
+    let approvals = Approvals::read(store.host)?;
+    let mut diagnostics = Vec::new();
+    for provider in &store.config.providers {
+        let origins = approvals.missing(provider, &store.state);
+        if origins.is_empty() {
+            continue;
+        }
+        diagnostics.push(Diagnostic::new(
+            DiagnosticKind::Unapproved,
+            &provider.name,
+            format!(
+                "config.toml names {}, but the key is not approved for that.",
+                text::list(origins)
+            ),
+            format!(
+                "If you trust that host, run `ccs key approve {}`. If not, run `ccs edit`.",
+                quote_arg(&provider.name)
+            ),
+        ));
+    }
+    Ok(diagnostics)
 }
 
 /// Checks that each provider's key is there. No key leaves this function.

@@ -92,7 +92,7 @@ fn set_up(host: &Host, target: &DrillProfile, mock_url: &str, fault: Fault) -> R
 
     let mut change = Change::begin(host)?;
     change.put_providers(slice::from_ref(&provider))?;
-    change.store_key(PROVIDER_NAME, Secret::new(FAKE_KEY)?, KeyBackend::File);
+    change.store_key(&provider, Secret::new(FAKE_KEY)?, KeyBackend::File);
     change.activate(&profile)?;
     let store = change.commit(None)?.store;
 

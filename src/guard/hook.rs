@@ -5,10 +5,11 @@ use std::path::Path;
 use anyhow::{Result, bail, ensure};
 use serde_json::Value;
 
-use super::{ProfileSource, check_no_redirect};
+use super::{Approvals, ProfileSource, check_no_redirect};
 use crate::{
     agents::{Agent, AgentContext, AgentHome, GatewayProfile, HookOptions},
     edit,
+    profile::Endpoint,
     store::{EffectiveProfile, Store},
     sys::{files, mask, urls},
 };
@@ -22,8 +23,9 @@ pub struct HookCall<'a> {
     pub hook: HookOptions,
 }
 
-pub fn check(store: &Store, call: &HookCall) -> Result<()> {
-    let profile = GatewayProfile::new(store.config.get(call.provider)?, call.agent);
+/// Returns the endpoint that the agent will send the key to.
+pub fn check(store: &Store, approvals: &Approvals, call: &HookCall) -> Result<Endpoint> {
+    let profile = callers_profile(store, approvals, call)?;
     let active_home = active_home(store, call);
     let home = match active_home {
         Some(home) => home.clone(),
@@ -51,7 +53,28 @@ pub fn check(store: &Store, call: &HookCall) -> Result<()> {
         Some(config) => config,
         None => context.plan()?.values_for(&home.file)?,
     };
-    check_no_redirect(&context, &config, source)
+    check_no_redirect(&context, &config, source)?;
+    Ok(context.endpoint)
+}
+
+/// If `config.toml` has moved the provider and the user has not approved that, the move does not
+/// count yet. The agent then keeps working with the origin in its hook.
+fn callers_profile(
+    store: &Store,
+    approvals: &Approvals,
+    call: &HookCall,
+) -> Result<GatewayProfile> {
+    let provider = store.config.get(call.provider)?;
+    let mut profile = GatewayProfile::new(provider, call.agent);
+    let endpoint = profile.endpoint()?;
+    let is_allowed = |origin: &str| approvals.allows(provider, &store.state, origin);
+    if !is_allowed(&endpoint.origin()) && is_allowed(call.origin) {
+        let url = endpoint
+            .base_url
+            .replacen(&endpoint.origin(), call.origin, 1);
+        profile.settings.urls.insert(endpoint.protocol, url);
+    }
+    Ok(profile)
 }
 
 /// The agent's home, if the call comes from the profile that is written there now.

@@ -3,10 +3,13 @@
 //! Every command that needs a key describes its purpose as a [`KeyRequest`], and calls
 //! [`KeyGuard::release`]. No other code fetches a key in order to use it.
 //!
+//! A key goes only to the hosts that the user has approved for it (`approvals.rs`).
+//!
 //! `hook.rs` has the checks for an agent that asks through its key hook. `redirect.rs` checks that
 //! none of the agent's config files would send the key to another host. `prompt.rs` makes the same
 //! kind of decision for a prompt in a pinned folder.
 
+mod approvals;
 mod hook;
 mod prompt;
 mod redirect;
@@ -20,6 +23,7 @@ use anyhow::Result;
 use serde_json::Value;
 
 pub use self::{
+    approvals::{Approvals, KeyId, Unapproved, check_active_is_approved},
     hook::HookCall,
     prompt::check_prompt,
     redirect::{ProfileSource, check_no_redirect},
@@ -56,6 +60,7 @@ type FetchedKey = Arc<OnceLock<Result<Secret, MissingKey>>>;
 
 pub struct KeyGuard<'a> {
     store: &'a Store<'a>,
+    approvals: OnceLock<Approvals>,
     /// Each key is fetched only once, because a key command may ask for a password.
     fetched: Mutex<HashMap<String, FetchedKey>>,
 }
@@ -64,41 +69,49 @@ impl<'a> KeyGuard<'a> {
     pub fn new(store: &'a Store<'a>) -> Self {
         Self {
             store,
+            approvals: OnceLock::new(),
             fetched: Mutex::default(),
         }
     }
 
     /// Returns the key if it may go where the request says.
     /// If it may go there but cannot be fetched, the error is a [`MissingKey`].
+    /// If the user has not approved the host, it is [`Unapproved`].
     pub fn release(&self, request: KeyRequest) -> Result<Secret> {
-        let provider = match request {
-            KeyRequest::User { provider } => provider,
-            KeyRequest::Endpoint { provider, endpoint } => {
-                log::debug!("the key of {provider} is wanted for {}", endpoint.origin());
-                provider
+        let (name, endpoint) = match request {
+            KeyRequest::User { provider } => {
+                return Ok(self.fetch_once(self.store.config.get(provider)?)?);
             }
             KeyRequest::NewProvider(provider) => {
                 return Ok(keys::fetch(self.store.host, provider, None)?);
             }
+            KeyRequest::Endpoint { provider, endpoint } => (provider, endpoint.clone()),
             KeyRequest::Launch {
                 context,
                 config,
                 scope,
             } => {
-                let source = match scope {
-                    Scope::Global => ProfileSource::MainConfig,
-                    Scope::Run | Scope::Terminal | Scope::Folder(_) => ProfileSource::Overlay,
-                };
-                check_no_redirect(context, config, source)?;
-                &context.profile.provider
+                check_no_redirect(context, config, ProfileSource::of(scope))?;
+                (context.profile.provider.as_str(), context.endpoint.clone())
             }
-            KeyRequest::Hook(call) => {
-                hook::check(self.store, call)?;
-                call.provider
-            }
+            KeyRequest::Hook(call) => (
+                call.provider,
+                hook::check(self.store, self.approvals()?, call)?,
+            ),
         };
-        log::debug!("the key of {provider} may be given out");
-        Ok(self.fetch_once(self.store.config.get(provider)?)?)
+        let provider = self.store.config.get(name)?;
+        self.approvals()?
+            .check(provider, &self.store.state, &endpoint)?;
+        log::debug!("the key of {name} may go to {}", endpoint.origin());
+        Ok(self.fetch_once(provider)?)
+    }
+
+    fn approvals(&self) -> Result<&Approvals> {
+        if let Some(approvals) = self.approvals.get() {
+            return Ok(approvals);
+        }
+        let approvals = Approvals::read(self.store.host)?;
+        Ok(self.approvals.get_or_init(|| approvals))
     }
 
     fn fetch_once(&self, provider: &Provider) -> Result<Secret, MissingKey> {

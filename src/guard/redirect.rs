@@ -5,7 +5,10 @@ use std::path::Path;
 use anyhow::{Result, anyhow, bail};
 use serde_json::Value;
 
-use crate::agents::{AgentContext, LayerOwner, Layers, Target};
+use crate::{
+    agents::{AgentContext, LayerOwner, Layers, Target},
+    store::Scope,
+};
 
 /// Where the agent reads the profile from.
 #[derive(Clone, Copy, PartialEq)]
@@ -14,6 +17,15 @@ pub enum ProfileSource {
     MainConfig,
     /// ccs passed it to this one process as extra settings, which override a project's files.
     Overlay,
+}
+
+impl ProfileSource {
+    pub fn of(scope: &Scope) -> Self {
+        match scope {
+            Scope::Global => Self::MainConfig,
+            Scope::Run | Scope::Terminal | Scope::Folder(_) => Self::Overlay,
+        }
+    }
 }
 
 /// Fails if the agent, started in the current folder with `config` as its main config, could send

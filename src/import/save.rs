@@ -33,7 +33,7 @@ pub fn save<'a>(store: &Store<'a>, plan: &ImportPlan, backend: KeyBackend) -> Re
     change.put_providers(&providers)?;
     for imported in plan.providers.iter().filter(|imported| imported.is_new) {
         let key = imported.key.clone().map(|key| (key, backend));
-        operations::set_new_key(&mut change, &imported.provider.name, key);
+        operations::set_new_key(&mut change, &imported.provider, key);
     }
     change.commit(Some("import"))
 }

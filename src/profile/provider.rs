@@ -7,6 +7,8 @@ use anyhow::{Result, ensure};
 use super::{KeySource, Settings, check_url};
 use crate::sys::urls;
 
+const PROXY_VARIABLES: [&str; 3] = ["HTTP_PROXY", "HTTPS_PROXY", "ALL_PROXY"];
+
 #[derive(Clone, Debug, PartialEq)]
 pub struct Provider {
     pub name: String,
@@ -76,12 +78,31 @@ impl Provider {
         self.settings.key_source()
     }
 
-    /// Every origin that this provider's key may be sent to.
+    /// The origins of all of its URLs.
     pub fn origins(&self) -> BTreeSet<String> {
         self.all_settings()
             .flat_map(Settings::all_urls)
             .filter_map(urls::origin)
             .collect()
+    }
+
+    /// The origins of the proxies that `env.*` sets. A request passes through them with its key.
+    pub fn proxies(&self) -> BTreeSet<String> {
+        let mut proxies = BTreeSet::new();
+        for (name, value) in self.all_settings().flat_map(|settings| &settings.env) {
+            if PROXY_VARIABLES
+                .iter()
+                .any(|each| each.eq_ignore_ascii_case(name))
+            {
+                proxies.insert(urls::origin(value).unwrap_or_else(|| value.clone()));
+            }
+        }
+        proxies
+    }
+
+    /// Every gateway and proxy that would see this provider's key.
+    pub fn key_destinations(&self) -> BTreeSet<String> {
+        &self.origins() | &self.proxies()
     }
 
     /// Checks the rules that involve several fields.

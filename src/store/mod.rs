@@ -31,7 +31,7 @@ pub use self::{
     names::{ConflictingNames, Name, NoProfileForAgent},
     provider_table::{TableField, fields_in_table, provider_to_table},
     scope::{EffectiveProfile, RUN_SCOPE_VARIABLE, Scope, TERMINAL_VARIABLE},
-    state::{ActiveProfile, InstalledPinHook, Pin, Selection, State},
+    state::{ActiveProfile, InstalledPinHook, PLAN_VERSION, Pin, Selection, State},
     validate::{check_name, check_provider},
 };
 use crate::{

@@ -18,6 +18,9 @@ use crate::{
 
 /// The format version of every file in the data folder.
 const VERSION: u32 = 1;
+/// Raise this when a release writes more into the agents' configs than the one before it. What an
+/// earlier release did not write is then reported as outdated, and not as drift.
+pub const PLAN_VERSION: u32 = 1;
 
 #[derive(Clone, PartialEq, Serialize, Deserialize)]
 pub struct State {
@@ -79,6 +82,9 @@ pub struct ActiveProfile {
     /// How often the key was replaced while this profile was active.
     #[serde(rename = "revision")]
     pub key_version: u32,
+    /// The [`PLAN_VERSION`] of the ccs that wrote the profile.
+    #[serde(default)]
+    pub plan_version: u32,
 }
 
 /// A choice of provider for a folder or a terminal. It is saved as `PROVIDER` or `PROVIDER/AGENT`.

@@ -1,5 +1,6 @@
 //! The binary, driven as a user drives it, with no agent, keyring or network but loopback.
 
+mod approvals;
 mod contract;
 mod doctor;
 #[path = "../support/documents.rs"]
@@ -12,6 +13,8 @@ mod keys;
 mod layers;
 mod lossless;
 mod manual;
+mod pins;
+mod providers;
 mod races;
 mod random_use;
 mod scopes;

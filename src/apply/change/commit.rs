@@ -14,6 +14,7 @@ use crate::{
         marker::notify_shells,
         pending_writes::{FileReport, PendingWrites},
     },
+    guard::Approvals,
     store::{ActiveProfile, State, Store},
     sys::files,
 };
@@ -49,6 +50,9 @@ impl<'a> Change<'a> {
     /// `label` is what `undo` calls the change. Without one, `undo` reverts it together with the
     /// change before it.
     pub fn commit(mut self, label: Option<&str>) -> Result<Applied<'a>> {
+        if self.approvals.is_changed() {
+            self.approvals.forget_deleted_keys(&self.store.state);
+        }
         let report = match &self.lock {
             Some(lock) => self.write(lock, label)?,
             None => self.preview()?,
@@ -192,6 +196,7 @@ impl<'a> Change<'a> {
     /// Everything that ccs wants in `home`: the active profile and the pin hook. It comes with the
     /// home as the state has it. `None` means that ccs wants nothing there.
     fn plan_for(&self, home: &AgentHome) -> Result<Option<(&AgentHome, Plan)>> {
+        self.check_approved(home)?;
         let pin_hook = self.store.state.selection.pin_hook_in(home);
         let (home, mut plan) = match (self.active_in(home), pin_hook) {
             (Some(active), _) => (&active.home, self.store.plan(active)?),
@@ -251,6 +256,13 @@ impl<'a> Change<'a> {
         if *state != self.state_before {
             let path = State::path(self.store.host);
             writes.push(data_file_write(path, state.to_text()?)?);
+        }
+        // Without the file, the next command would approve every host that config.toml has by then.
+        let path = Approvals::path(self.store.host);
+        let adds_first_provider =
+            self.config.edit.is_some() && !self.config.replaces_broken_file && !path.exists();
+        if self.approvals.is_changed() || adds_first_provider {
+            writes.push(data_file_write(path, self.approvals.to_text()?)?);
         }
         Ok(writes)
     }

@@ -3,6 +3,7 @@
 //! This file has the changes to the active profiles, the pins and the keys. `providers.rs` has
 //! those to `config.toml`, `undo.rs` reverts an earlier change, and `commit.rs` writes the result.
 
+mod approvals;
 mod commit;
 mod pin_hooks;
 mod providers;
@@ -20,6 +21,7 @@ pub use self::{
     undo::UndoSummary,
 };
 use super::{
+    first_approval,
     history::{History, HistoryEntry},
     key_changes::KeyChanges,
     lock::Lock,
@@ -27,8 +29,10 @@ use super::{
 };
 use crate::{
     agents::{Agent, AgentHome, Profile},
+    guard::{Approvals, KeyId},
     keys::{KeyBackend, Secret},
-    store::{ActiveProfile, Pin, State, Store},
+    profile::Provider,
+    store::{ActiveProfile, PLAN_VERSION, Pin, State, Store},
     sys::Host,
 };
 
@@ -40,6 +44,7 @@ pub struct Change<'a> {
     lock: Option<Lock>,
     state_before: State,
     history: History,
+    approvals: Approvals,
 
     // What the commit has to do.
     config: ConfigChanges,
@@ -91,7 +96,11 @@ impl<'a> Change<'a> {
     }
 
     fn new(store: Store<'a>, lock: Option<Lock>) -> Result<Self> {
+        if let Some(lock) = &lock {
+            first_approval::save(&store, lock)?;
+        }
         Ok(Self {
+            approvals: Approvals::read(store.host)?,
             lock,
             state_before: store.state.clone(),
             history: History::read(store.host)?,
@@ -120,6 +129,7 @@ impl<'a> Change<'a> {
             provider: profile.provider().into(),
             program: self.store.host.ccs_program()?,
             key_version,
+            plan_version: PLAN_VERSION,
         };
         self.deactivate(&home);
         self.store.state.selection.active.insert(0, activated);
@@ -153,7 +163,7 @@ impl<'a> Change<'a> {
                 active.home = located.clone();
             }
         }
-        self.agents.add_home(home);
+        self.write_active_profile(home);
         Ok(())
     }
 
@@ -161,6 +171,16 @@ impl<'a> Change<'a> {
     /// before ccs, with `PendingWrites::restore_home`.
     pub fn restore(&mut self, home: &AgentHome) {
         self.deactivate(home);
+        self.agents.add_home(home);
+    }
+
+    /// Has the commit write the active profile of `home`, by today's plan.
+    fn write_active_profile(&mut self, home: &AgentHome) {
+        for active in &mut self.store.state.selection.active {
+            if active.home.is_same_as(home) {
+                active.plan_version = PLAN_VERSION;
+            }
+        }
         self.agents.add_home(home);
     }
 
@@ -198,8 +218,13 @@ impl<'a> Change<'a> {
     }
 
     /// Stores a provider's key. The key that it replaces is deleted.
-    pub fn store_key(&mut self, provider: &str, key: Secret, backend: KeyBackend) {
-        self.keys.store(&mut self.store, provider, key, backend);
+    pub fn store_key(&mut self, provider: &Provider, key: Secret, backend: KeyBackend) {
+        let old_key = KeyId::of(provider, &self.store.state);
+        self.keys
+            .store(&mut self.store, &provider.name, key, backend);
+        let new_key = KeyId::stored(&self.store.state.keys[&provider.name]);
+        self.approvals
+            .replace_key(provider, old_key.as_ref(), new_key);
     }
 
     /// Deletes a provider's stored key, if it has one.

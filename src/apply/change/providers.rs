@@ -65,19 +65,22 @@ impl<'a> Change<'a> {
     }
 
     /// Adds or changes providers. Only the fields that differ are written.
+    /// The hosts that this adds are approved, so the user must have seen them.
     pub fn put_providers(&mut self, providers: &[Provider]) -> Result<()> {
         let existing = self.store.config.providers.iter();
         let by_name: HashMap<&str, &Provider> =
             existing.map(|each| (each.name.as_str(), each)).collect();
-        let mut old_tables = Vec::new();
+        let mut old_providers = Vec::new();
         for provider in providers {
             if let Some(broken) = self.store.config.find_broken(&provider.name) {
                 bail!("{}", broken.error);
             }
-            old_tables.push(match by_name.get(provider.name.as_str()) {
-                Some(old) => provider_to_table(old),
-                None => Value::Null,
-            });
+            old_providers.push(by_name.get(provider.name.as_str()).copied().cloned());
+        }
+        let mut old_tables = Vec::new();
+        for (new, old) in providers.iter().zip(&old_providers) {
+            self.approve_changes(old.as_ref(), new);
+            old_tables.push(old.as_ref().map_or(Value::Null, provider_to_table));
         }
         self.edit_providers(|tables| {
             for (provider, old_table) in providers.iter().zip(&old_tables) {
@@ -174,7 +177,7 @@ impl<'a> Change<'a> {
         };
         let settings_of = |provider: &Provider| provider.effective_settings(home.agent.id);
         if old_config.find(provider).map(settings_of) != Some(settings_of(new_provider)) {
-            self.agents.add_home(home);
+            self.write_active_profile(home);
         }
     }
 }

@@ -27,7 +27,7 @@ fn provider_at(url: &str) -> Provider {
 }
 
 fn store_key(change: &mut Change) {
-    change.store_key("a", Secret::new("key").unwrap(), KeyBackend::File);
+    change.store_key(&provider, Secret::new("key").unwrap(), KeyBackend::File);
 }
 
 impl Machine {

@@ -2,47 +2,77 @@
 
 use anyhow::Result;
 
-use super::{Risk, risks_of_new_origins};
+use super::Risk;
 use crate::{
     apply::{Applied, Change},
+    guard::Approvals,
+    profile::Provider,
     store::{Config, State},
     sys::Host,
 };
 
 /// `old_text` is the file before the edit. It is `None` if there was no file.
 pub fn risks_of_edit(host: &Host, old_text: Option<&str>, new: &Config) -> Result<Vec<Risk>> {
-    let old = parse_or_empty(old_text);
+    let Some(old) = parse_old(old_text) else {
+        return Ok(Vec::new());
+    };
+    let state = State::read(host)?;
+    let mut approvals = Approvals::read(host)?;
     let mut risks = Vec::new();
-    for provider in &old.providers {
-        if let Some(edited) = new.find(&provider.name) {
-            risks.extend(risks_of_new_origins(provider, edited));
+    for before in &old.providers {
+        let Some(edited) = new.find(&before.name) else {
+            continue;
+        };
+        approvals.follow_key_source(before, edited, &state);
+        let known = before.key_destinations();
+        let mut origins = approvals.missing(edited, &state);
+        origins.retain(|origin| !known.contains(origin));
+        if !origins.is_empty() {
+            let provider = edited.name.clone();
+            risks.push(Risk::NewOrigins { provider, origins });
         }
     }
-    let deleted = deleted_with_keys(&old, new, &State::read(host)?);
+    let deleted = deleted_with_keys(&old, new, &state);
     if !deleted.is_empty() {
         risks.push(Risk::DeletesKeys(deleted));
     }
     Ok(risks)
 }
 
+/// Saves the text, and approves the hosts that the user typed into it.
 /// Fails if the file is no longer `old_text`.
 pub fn replace_config<'a>(
     host: &'a Host,
     old_text: Option<String>,
     new_text: &str,
 ) -> Result<Applied<'a>> {
-    let old = parse_or_empty(old_text.as_deref());
+    let old = parse_old(old_text.as_deref());
     let mut change = Change::replace_config(host, old_text, new_text)?;
-    let store = change.store();
-    for provider in deleted_with_keys(&old, &store.config, &store.state) {
-        change.delete_key(&provider);
+    if let Some(old) = old {
+        for provider in change.store().config.providers.clone() {
+            approve_typed_hosts(&mut change, &old, &provider);
+        }
+        let store = change.store();
+        for provider in deleted_with_keys(&old, &store.config, &store.state) {
+            change.delete_key(&provider);
+        }
     }
     change.commit(Some("edit"))
 }
 
-/// The user may be editing the file because it does not parse.
-fn parse_or_empty(text: Option<&str>) -> Config {
-    Config::parse_each_provider(text.unwrap_or_default()).unwrap_or_default()
+fn approve_typed_hosts(change: &mut Change, old: &Config, edited: &Provider) {
+    let before = old.find(&edited.name);
+    // A provider that did not load cannot be compared, and one that reuses a stored key is not new.
+    let has_stored_key = change.store().state.keys.contains_key(&edited.name);
+    if before.is_none() && (old.contains(&edited.name) || has_stored_key) {
+        return;
+    }
+    change.approve_changes(before, edited);
+}
+
+/// The user may be editing the file because it does not parse. Then nothing can be compared.
+fn parse_old(text: Option<&str>) -> Option<Config> {
+    Config::parse_each_provider(text.unwrap_or_default()).ok()
 }
 
 /// The providers that the edit deletes and that have a stored key.

@@ -5,9 +5,9 @@ use anyhow::{Result, ensure};
 use super::{NewKey, Risk};
 use crate::{
     apply::{Applied, Change},
-    guard::{KeyGuard, KeyRequest},
+    guard::{Approvals, KeyGuard, KeyRequest},
     keys::{KeyBackend, Secret},
-    profile::KeySource,
+    profile::{KeySource, Provider},
     store::Store,
     sys::Host,
 };
@@ -16,10 +16,10 @@ use crate::{
 ///
 /// An earlier provider with the same name may have been deleted from `config.toml` by hand. The
 /// key that it left belongs to another gateway, so the new provider must not get it.
-pub fn set_new_key(change: &mut Change, provider: &str, key: Option<NewKey>) {
+pub fn set_new_key(change: &mut Change, provider: &Provider, key: Option<NewKey>) {
     match key {
         Some((key, backend)) => change.store_key(provider, key, backend),
-        None => change.delete_key(provider),
+        None => change.delete_key(&provider.name),
     }
 }
 
@@ -40,7 +40,7 @@ pub fn replace_key<'a>(
 ) -> Result<Applied<'a>> {
     let mut change = Change::begin(host)?;
     let mut provider = change.store().config.get(name)?.clone();
-    change.store_key(name, key, backend);
+    change.store_key(&provider, key, backend);
     let mut applied = match provider.key_source().field() {
         // Only the key changes, and a key cannot be undone, so the change gets no label.
         None => change.commit(None)?,
@@ -78,4 +78,20 @@ pub fn move_key<'a>(store: &Store<'a>, provider: &str, backend: KeyBackend) -> R
     );
     let key = KeyGuard::new(store).release(KeyRequest::User { provider })?;
     replace_key(store.host, provider, key, backend)
+}
+
+/// The hosts in a provider's settings that are not approved for its key.
+pub fn unapproved_origins(store: &Store, provider: &Provider) -> Result<Vec<String>> {
+    Ok(Approvals::read(store.host)?.missing(provider, &store.state))
+}
+
+/// Lets the provider's key go to `origins`, which the user has just agreed to.
+pub fn approve<'a>(
+    host: &'a Host,
+    provider: &Provider,
+    origins: Vec<String>,
+) -> Result<Applied<'a>> {
+    let mut change = Change::begin(host)?;
+    change.approve(provider, origins);
+    change.commit(None)
 }

@@ -17,13 +17,13 @@ mod undo;
 
 pub use self::{
     edit::{replace_config, risks_of_edit},
-    keys::{move_key, replace_key, risks_of_new_key, set_new_key},
+    keys::{approve, move_key, replace_key, risks_of_new_key, set_new_key, unapproved_origins},
     new_provider::{NewProvider, build_provider},
     off::{TurnedOff, turn_off},
     pins::{pin, unpin},
     providers::{NewKey, Removed, add, check_new_name, copy, remove, rename, risks_of_removal},
     risk::Risk,
-    set::{FieldChanges, risks_of_new_origins, set_fields},
+    set::{FieldChanges, PendingOrigins, set_fields},
     switch::{Switched, switch},
     undo::{next_undo, risks_of_undo, undo},
 };

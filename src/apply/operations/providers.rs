@@ -2,11 +2,11 @@
 
 use anyhow::{Result, ensure};
 
-use super::{Risk, set_new_key};
+use super::{Risk, set_new_key, unapproved_origins};
 use crate::{
     agents::Agent,
     apply::{Applied, Change},
-    guard::{KeyGuard, KeyRequest},
+    guard::{KeyGuard, KeyRequest, Unapproved},
     keys::{KeyBackend, Secret},
     profile::{KeySource, Provider},
     store::{Pin, Store, check_name},
@@ -36,7 +36,7 @@ pub fn add<'a>(host: &'a Host, provider: &Provider, key: Option<NewKey>) -> Resu
     let mut change = Change::begin(host)?;
     check_new_name(change.store(), &provider.name)?;
     change.put_providers(std::slice::from_ref(provider))?;
-    set_new_key(&mut change, &provider.name, key);
+    set_new_key(&mut change, provider, key);
     change.commit(Some(&format!("add {}", provider.name)))
 }
 
@@ -44,6 +44,15 @@ pub fn add<'a>(host: &'a Host, provider: &Provider, key: Option<NewKey>) -> Resu
 pub fn copy<'a>(store: &Store<'a>, from: &str, to: &str) -> Result<Applied<'a>> {
     let mut provider = store.config.get(from)?.clone();
     check_new_name(store, to)?;
+    // A new provider's hosts are approved, so a copy must not bring in one that is not.
+    let origins = unapproved_origins(store, &provider)?;
+    ensure!(
+        origins.is_empty(),
+        Unapproved {
+            provider: from.into(),
+            origins
+        }
+    );
     provider.name = to.into();
     let mut key = None;
     if provider.key_source() == KeySource::Stored

@@ -2,13 +2,14 @@
 
 use anyhow::Result;
 
-use super::{Risk, switch::notes_on_settings};
+use super::{switch::notes_on_settings, unapproved_origins};
 use crate::{
     agents::{Agent, GatewayProfile},
     apply::{Applied, Change},
-    profile::{Field, KeySource, Provider},
-    store::{Pin, check_provider},
-    sys::Host,
+    guard::{Approvals, Unapproved},
+    profile::{Field, Provider},
+    store::{Pin, Store, check_provider},
+    sys::{Host, urls},
 };
 
 pub struct FieldChanges<'a> {
@@ -55,24 +56,63 @@ impl FieldChanges<'_> {
     }
 }
 
-/// A provider's key goes wherever its URLs point.
-pub fn risks_of_new_origins(old: &Provider, new: &Provider) -> Vec<Risk> {
-    let origins: Vec<String> = new.origins().difference(&old.origins()).cloned().collect();
-    if origins.is_empty() || new.key_source() == KeySource::NoKey {
-        return Vec::new();
-    }
-    let provider = new.name.clone();
-    vec![Risk::NewOrigins { provider, origins }]
+/// The hosts that the key is not approved for, once the fields are changed.
+pub struct PendingOrigins {
+    /// The user typed these in this command.
+    pub typed: Vec<String>,
+    /// These were already in `config.toml`.
+    pub untyped: Vec<String>,
 }
 
-pub fn set_fields<'a>(host: &'a Host, name: &str, changes: &FieldChanges) -> Result<Applied<'a>> {
+impl FieldChanges<'_> {
+    /// `new` is `old` with the changes applied.
+    pub fn pending_origins(
+        &self,
+        store: &Store,
+        old: &Provider,
+        new: &Provider,
+    ) -> Result<PendingOrigins> {
+        let mut approvals = Approvals::read(store.host)?;
+        approvals.follow_key_source(old, new, &store.state);
+        let mut missing = approvals.missing(new, &store.state);
+        // The user who sets a proxy knows that requests pass through it.
+        let added_proxies = &new.proxies() - &old.proxies();
+        missing.retain(|origin| !added_proxies.contains(origin));
+
+        let texts = self.assignments.iter().map(|(_, text)| text);
+        let typed_origins: Vec<String> = texts.filter_map(|text| urls::origin(text)).collect();
+        let (typed, untyped) = missing
+            .into_iter()
+            .partition(|origin| typed_origins.contains(origin));
+        Ok(PendingOrigins { typed, untyped })
+    }
+}
+
+/// `approved` has the hosts that the user has just agreed to.
+pub fn set_fields<'a>(
+    host: &'a Host,
+    name: &str,
+    changes: &FieldChanges,
+    approved: Vec<String>,
+) -> Result<Applied<'a>> {
     let mut change = Change::begin(host)?;
     let provider = changes.applied_to(host, change.store().config.get(name)?)?;
+    change.approve(&provider, approved);
     change.put_providers(std::slice::from_ref(&provider))?;
     let target = Pin::new(name, changes.agent);
     let label = format!("set {target} {}", changes.names().join(" "));
     let mut applied = change.commit(Some(label.trim()))?;
     applied.notes.extend(notes_on_changes(&provider, changes));
+    let origins = unapproved_origins(&applied.store, &provider)?;
+    if !origins.is_empty() {
+        applied.notes.push(
+            Unapproved {
+                provider: provider.name,
+                origins,
+            }
+            .to_string(),
+        );
+    }
     Ok(applied)
 }
 

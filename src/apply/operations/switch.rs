@@ -5,7 +5,7 @@ use anyhow::{Result, anyhow};
 use crate::{
     agents::{AgentContext, GatewayProfile, OFFICIAL, Profile},
     apply::{AgentBlocked, Applied, Change},
-    guard,
+    guard::{self, Unapproved},
     profile::{Field, MIN_SAFE_TIMEOUT},
     store::{EffectiveProfile, Store},
     sys::{Host, shell::quote_arg, text},
@@ -68,6 +68,10 @@ fn suggest_other_agents(error: anyhow::Error, profiles: &[Profile]) -> anyhow::E
     let Some(blocked) = error.downcast_ref::<AgentBlocked>() else {
         return error;
     };
+    // The other agents would be refused for the same reason.
+    if error.is::<Unapproved>() {
+        return error;
+    }
     let others: Vec<String> = profiles
         .iter()
         .filter(|profile| profile.agent() != blocked.agent)

@@ -4,9 +4,10 @@ use std::collections::HashSet;
 
 use anyhow::{Context, Result, ensure};
 
-use super::Risk;
+use super::{Risk, approve};
 use crate::{
     apply::{Applied, Change, UndoSummary},
+    store::Store,
     sys::Host,
 };
 
@@ -38,6 +39,7 @@ pub fn undo<'a>(host: &'a Host, agreed: &UndoSummary) -> Result<Applied<'a>> {
         "Another change was made in the meantime. Run `ccs undo` again."
     );
     let mut applied = change.commit(None)?;
+    approve_earlier_hosts(&applied.store, &agreed.redirected_keys)?;
     for provider in &applied.store.config.providers {
         let name = &provider.name;
         if !names_before.contains(name) && applied.store.lacks_stored_key(name) {
@@ -46,4 +48,12 @@ pub fn undo<'a>(host: &'a Host, agreed: &UndoSummary) -> Result<Applied<'a>> {
         }
     }
     Ok(applied)
+}
+
+/// The user has agreed that the new keys of these providers go to their earlier hosts.
+fn approve_earlier_hosts(store: &Store, providers: &[String]) -> Result<()> {
+    for provider in providers.iter().filter_map(|name| store.config.find(name)) {
+        approve(store.host, provider, Vec::from_iter(provider.origins()))?;
+    }
+    Ok(())
 }

@@ -10,8 +10,8 @@ use std::{
 use anyhow::{Context, Result, bail, ensure};
 
 use crate::{
-    apply::operations,
-    cli::{args::Options, output, prompt, report},
+    apply::{self, operations},
+    cli::{approval, args::Options, output, prompt, report},
     store::Config,
     sys::{Host, files},
 };
@@ -51,6 +51,7 @@ pub fn run(host: &Host, options: Options) -> Result<()> {
 
 fn edit_and_save(host: &Host, options: Options, copy: &Path, old_text: Option<&str>) -> Result<()> {
     let (text, config) = edit_until_valid(host, copy)?;
+    offer_earlier_hosts(host, &config)?;
     if text == old_text.unwrap_or(EMPTY_CONFIG) {
         output::message("Nothing was changed.");
         return Ok(());
@@ -65,6 +66,25 @@ fn edit_and_save(host: &Host, options: Options, copy: &Path, old_text: Option<&s
         &applied,
         &format!("Saved {}.", host.show(&host.config_file())),
     )
+}
+
+/// Asks about the unapproved hosts that were in the file before the edit, and that are still there.
+fn offer_earlier_hosts(host: &Host, edited: &Config) -> Result<()> {
+    // The user may be editing the file because it does not load.
+    let Ok(store) = apply::open_store(host) else {
+        return Ok(());
+    };
+    for provider in &store.config.providers {
+        let after = edited.find(&provider.name);
+        if after.is_some_and(|after| {
+            after
+                .key_destinations()
+                .is_superset(&provider.key_destinations())
+        }) {
+            approval::offer(&store, provider)?;
+        }
+    }
+    Ok(())
 }
 
 fn edit_until_valid(host: &Host, file: &Path) -> Result<(String, Config)> {

@@ -1,28 +1,35 @@
-//! `ccs key get`, `ccs key set` and `ccs key move`
+//! `ccs key approve`, `ccs key get`, `ccs key set` and `ccs key move`
 
 use anyhow::Result;
 use serde_json::json;
 
 use crate::{
-    apply::{self, operations},
+    apply::{
+        self,
+        operations::{self, Risk},
+    },
     cli::{
+        approval,
         args::{KeyVerb, Options},
-        key_input, names, output, report,
+        key_input, names, output, prompt, report,
     },
     guard::{KeyGuard, KeyRequest},
     keys::{KeyBackend, Secret},
+    profile::Provider,
     store::Store,
-    sys::Host,
+    sys::{Host, text},
 };
 
 pub fn run(host: &Host, options: Options, verb: KeyVerb) -> Result<()> {
     let store = apply::open_store(host)?;
     let (KeyVerb::Get { provider }
+    | KeyVerb::Approve { provider }
     | KeyVerb::Set { provider, .. }
     | KeyVerb::Move { provider, .. }) = &verb;
     let (provider, _) = names::provider_and_agent(&store, provider)?;
     let name = &provider.name;
     match verb {
+        KeyVerb::Approve { .. } => approve(&store, options, provider),
         KeyVerb::Get { .. } => get(&store, options, name),
         KeyVerb::Set {
             key_stdin,
@@ -31,6 +38,26 @@ pub fn run(host: &Host, options: Options, verb: KeyVerb) -> Result<()> {
         } => set(&store, options, name, key_stdin, key_store),
         KeyVerb::Move { to, .. } => move_to(&store, options, name, to),
     }
+}
+
+fn approve(store: &Store, options: Options, provider: &Provider) -> Result<()> {
+    let name = &provider.name;
+    let origins = operations::unapproved_origins(store, provider)?;
+    let summary = if origins.is_empty() {
+        format!("The key of {name} is already approved for all of its hosts.")
+    } else {
+        let risk = Risk::NewOrigins {
+            provider: name.clone(),
+            origins: origins.clone(),
+        };
+        prompt::confirm(options, &risk.to_string(), approval::QUESTION)?;
+        format!(
+            "The key of {name} may now go to {}.\nNext: ccs use {name}",
+            text::list(&origins)
+        )
+    };
+    let applied = operations::approve(store.host, provider, origins)?;
+    report::applied(options, &applied, &summary)
 }
 
 fn get(store: &Store, options: Options, provider: &str) -> Result<()> {

@@ -6,12 +6,13 @@ use crate::{
     agents::Agent,
     apply::{
         self,
-        operations::{self, FieldChanges},
+        operations::{self, FieldChanges, PendingOrigins, Risk},
     },
     cli::{
+        approval,
         args::{Options, SetArgs},
         error::usage_error,
-        names, report,
+        names, prompt, report,
     },
     store::Pin,
     sys::{Host, text},
@@ -22,14 +23,12 @@ pub fn run(host: &Host, options: Options, args: SetArgs) -> Result<()> {
     let (provider, agent) = names::provider_and_agent(&store, &args.name)?;
     let changes = parse_changes(&args, agent).map_err(usage_error)?;
     let changed = changes.applied_to(host, provider).map_err(usage_error)?;
-    report::confirm_risks(
-        options,
-        &operations::risks_of_new_origins(provider, &changed),
-    )?;
+    let pending = changes.pending_origins(&store, provider, &changed)?;
+    let approved = ask_for_approval(options, &changed.name, pending)?;
     // A large store should not be in memory twice.
     drop(store);
 
-    let applied = operations::set_fields(host, &changed.name, &changes)?;
+    let applied = operations::set_fields(host, &changed.name, &changes, approved)?;
     let target = Pin::new(&changed.name, agent);
     let summary = if changes.assignments.is_empty() {
         format!("The profile {target} exists now.")
@@ -37,6 +36,27 @@ pub fn run(host: &Host, options: Options, args: SetArgs) -> Result<()> {
         format!("Set {} of {target}.", text::list(changes.names()))
     };
     report::applied(options, &applied, &summary)
+}
+
+/// Returns the hosts that the user agrees to. Refusing a typed one cancels the command.
+fn ask_for_approval(
+    options: Options,
+    provider: &str,
+    pending: PendingOrigins,
+) -> Result<Vec<String>> {
+    let mut approved = Vec::new();
+    if !pending.typed.is_empty() {
+        let risk = Risk::NewOrigins {
+            provider: provider.into(),
+            origins: pending.typed.clone(),
+        };
+        prompt::confirm(options, &risk.to_string(), approval::QUESTION)?;
+        approved.extend(pending.typed);
+    }
+    if approval::user_approves(provider, &pending.untyped)? {
+        approved.extend(pending.untyped);
+    }
+    Ok(approved)
 }
 
 fn parse_changes<'a>(args: &'a SetArgs, agent: Option<&'static Agent>) -> Result<FieldChanges<'a>> {

@@ -1,5 +1,7 @@
 //! `ccs use`. The file has another name because `use` is a Rust keyword.
 
+use std::collections::BTreeSet;
+
 use anyhow::{Result, anyhow, ensure};
 
 use crate::{
@@ -9,6 +11,7 @@ use crate::{
         operations::{self, Switched},
     },
     cli::{
+        approval,
         args::{Options, UseArgs},
         diff,
         error::usage_error,
@@ -23,6 +26,9 @@ use crate::{
 pub fn run(host: &Host, options: Options, args: UseArgs) -> Result<()> {
     // All questions come first, because a change holds the lock that other commands wait for.
     let names = resolve_names(host, &args)?;
+    if prompt::can_ask() && !args.dry_run {
+        offer_approval(host, &names)?;
+    }
     if args.terminal {
         return switch_terminal(host, &names);
     }
@@ -60,6 +66,16 @@ fn resolve_names(host: &Host, args: &UseArgs) -> Result<Vec<String>> {
     }
     let profiles = all_profiles(&store, &wanted)?;
     Ok(profiles.iter().map(Profile::to_string).collect())
+}
+
+fn offer_approval(host: &Host, names: &[String]) -> Result<()> {
+    let store = apply::open_store(host)?;
+    let profiles = store.profiles_to_switch_to(names)?;
+    let providers: BTreeSet<&str> = profiles.iter().map(Profile::provider).collect();
+    for provider in providers.iter().filter_map(|name| store.config.find(name)) {
+        approval::offer(&store, provider)?;
+    }
+    Ok(())
 }
 
 fn pick_name(store: &Store) -> Result<String> {

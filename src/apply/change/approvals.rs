@@ -1,0 +1,40 @@
+//! A change's part in approving hosts for keys.
+
+use anyhow::Result;
+
+use super::Change;
+use crate::{agents::AgentHome, guard::KeyId, profile::Provider};
+
+impl Change<'_> {
+    /// Lets the provider's key go to these origins. The user must have agreed to each.
+    pub fn approve(&mut self, provider: &Provider, origins: impl IntoIterator<Item = String>) {
+        if let Some(key) = KeyId::of(provider, &self.store.state) {
+            self.approvals.approve(key, origins);
+        }
+    }
+
+    /// Approves what the user's command added to a provider, but no host that it had before.
+    /// `old` is `None` for a new provider.
+    pub fn approve_changes(&mut self, old: Option<&Provider>, new: &Provider) {
+        let mut added = new.key_destinations();
+        if let Some(old) = old {
+            added = &added - &old.key_destinations();
+            self.approvals
+                .follow_key_source(old, new, &self.store.state);
+        }
+        self.approve(new, added);
+    }
+
+    /// An agent must not be pointed at an unapproved host, because it would send prompts there even
+    /// without a key.
+    pub(super) fn check_approved(&self, home: &AgentHome) -> Result<()> {
+        // A dry run writes nothing, and an undo goes back to what the user had chosen before.
+        if self.lock.is_none() || !self.undone.is_empty() {
+            return Ok(());
+        }
+        match self.active_in(home) {
+            Some(active) => self.approvals.check_active(&self.store, active),
+            None => Ok(()),
+        }
+    }
+}
