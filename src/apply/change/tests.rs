@@ -27,6 +27,7 @@ fn provider_at(url: &str) -> Provider {
 }
 
 fn store_key(change: &mut Change) {
+    let provider = change.store().config.get("a").unwrap().clone();
     change.store_key(&provider, Secret::new("key").unwrap(), KeyBackend::File);
 }
 

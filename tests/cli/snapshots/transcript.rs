@@ -192,7 +192,7 @@ fn assert_snapshot(folder: &str, name: &str, mut text: String) {
     settings.set_snapshot_path(folder);
     settings.set_prepend_module_to_snapshot(false);
     settings.set_omit_expression(true);
-    for (pattern, replacement) in REDACTIONS {
+    for &(pattern, replacement) in REDACTIONS {
         settings.add_filter(pattern, replacement);
     }
     settings.bind(|| insta::assert_snapshot!(name, text));
