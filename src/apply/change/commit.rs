@@ -216,6 +216,7 @@ impl<'a> Change<'a> {
         let Some(new) = self.active_in(&old.home) else {
             return Ok(());
         };
+        self.check_approved(&old.home)?;
         let old_plan = self.store.plan(old)?;
         let new_plan = self.store.plan(new)?;
         pending.apply_plan_difference(&new.home, &old_plan, &new_plan)
