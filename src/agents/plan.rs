@@ -11,7 +11,10 @@ use std::{
 use anyhow::{Result, bail};
 use serde_json::{Value, json};
 
-use super::ConfigRules;
+use super::{
+    ConfigRules,
+    cleanup::{remove_and_prune, remove_items},
+};
 use crate::edit::{
     Format,
     tree::{self, FieldPath},
@@ -172,6 +175,42 @@ impl FilePlan {
         self.steps.iter().any(|(own, step)| {
             matches!(step, Step::Set(_) | Step::RemoveIf(_)) && path.starts_with(own)
         })
+    }
+
+    /// The rows in `config` that the plan would update, each with the path of its list.
+    pub fn rows_in(&self, config: &Value) -> Vec<(FieldPath, Value)> {
+        let mut rows = Vec::new();
+        for (path, step) in &self.steps {
+            if let Step::Include(item) = step
+                && !item.identity.is_empty()
+                && let Some(list) = tree::get(config, path)
+                && let Some(row) = tree::items(list).find(|row| item.is_same_row(row))
+            {
+                rows.push((path.clone(), row.clone()));
+            }
+        }
+        rows
+    }
+
+    /// Removes the values that the plan writes. This is for a file of which ccs has no record.
+    pub fn take_out_of(&self, config: &mut Value) {
+        let mut defaults = json!({});
+        for (path, step) in &self.steps {
+            match step {
+                Step::Set(value) if tree::get(config, path).is_none_or(|now| now == value) => {
+                    remove_and_prune(config, path);
+                }
+                Step::Include(item) | Step::IncludeIfPresent(item) => {
+                    remove_items(config, path, |row| item.is_same_row(row));
+                }
+                Step::SetIfAbsent(value) => tree::put(&mut defaults, path, Some(value.clone())),
+                _ => {}
+            }
+        }
+        // The user may have had these values too, unless the file has nothing else.
+        if *config == defaults {
+            *config = json!({});
+        }
     }
 
     /// Runs the steps on a config's values.

@@ -5,13 +5,16 @@ use serde_json::Value;
 
 use super::{
     file_edit::{FileEdit, FileUpdate, ParsedFile, UserEdits},
-    stash::StashedSecrets,
+    file_rules::FileRules,
+    leftovers::{self, Remaining},
+    stash::{SecretIsGone, StashedSecrets},
     undo_patch::UndoPatch,
+    url_groups,
 };
 use crate::{
     agents::ConfigRules,
     edit::{
-        diff,
+        EditedText, diff,
         tree::{self, FieldPath},
     },
     sys::urls,
@@ -24,17 +27,20 @@ use crate::{
 pub(super) fn apply_undo_patch(
     text: Option<&str>,
     patch: &UndoPatch,
-    rules: ConfigRules,
+    remaining: Remaining,
+    rules: &FileRules,
     stash: &StashedSecrets,
 ) -> Result<FileUpdate> {
     let current = text.unwrap_or_default();
-    let (mut edit, user_edits) = if let Some(exact) = patch.exact_patch_for(current) {
-        let earlier = exact.apply(current, |id| stash.fetch(id))?;
+    let (mut edit, user_edits) = if let Some(earlier) = earlier_text(current, patch, stash)? {
         let edit = FileEdit::between(patch.format, text, earlier)?;
-        (edit, UserEdits::default())
+        (
+            without_leftovers(edit, remaining, rules)?,
+            UserEdits::default(),
+        )
     } else if text.is_some() {
         log::debug!("the file changed since ccs wrote it, so it is reverted field by field");
-        revert_field_by_field(current, patch, rules, stash)?
+        revert_field_by_field(current, patch, remaining, rules, stash)?
     } else {
         log::debug!("the file was deleted since ccs wrote it, so it stays deleted");
         let edit = FileEdit::replace_text(patch.format, None, "")?.then_delete()?;
@@ -52,35 +58,83 @@ pub(super) fn apply_undo_patch(
     })
 }
 
+/// The earlier bytes, if `text` is as ccs wrote it and the key store has all that they need.
+fn earlier_text(
+    text: &str,
+    patch: &UndoPatch,
+    stash: &StashedSecrets,
+) -> Result<Option<EditedText>> {
+    let Some(exact) = patch.exact_patch_for(text) else {
+        return Ok(None);
+    };
+    match exact.apply(text, |id| stash.fetch(id)) {
+        Err(error) if error.is::<SecretIsGone>() => Ok(None),
+        result => result.map(Some),
+    }
+}
+
+/// An earlier ccs that had lost its history may have taken its own fields for the user's.
+fn without_leftovers(edit: FileEdit, remaining: Remaining, rules: &FileRules) -> Result<FileEdit> {
+    if matches!(remaining, Remaining::EarlierChange) || rules.owner.is_none() {
+        return Ok(edit);
+    }
+    let file = ParsedFile::parse(edit.format, Some(&edit.new.text))?;
+    let mut values = file.values().clone();
+    leftovers::remove(&mut values, &rules.kept_tables, remaining, rules);
+    if values == *file.values() {
+        return Ok(edit);
+    }
+    let removal = file.edit_to(&values)?;
+    edit.then(removal)
+}
+
 fn revert_field_by_field(
     text: &str,
     patch: &UndoPatch,
-    rules: ConfigRules,
+    remaining: Remaining,
+    rules: &FileRules,
     stash: &StashedSecrets,
 ) -> Result<(FileEdit, UserEdits)> {
     let mut patch = patch.clone();
-    stash.unstash_values(&mut patch.delta.before)?;
+    let lost_credentials = stash.unstash_values(&mut patch.delta.before)?;
     stash.unstash_values(&mut patch.delta.after)?;
 
     let file = ParsedFile::parse(patch.format, Some(text))?;
     let mut values = file.values().clone();
-    // A URL that the user edited must still be reverted if it leads to the gateway.
-    let replaced = treat_gateway_urls_as_ours(&mut values, &patch, rules);
-    let reverted = patch.revert_fields(&values, None, rules);
+    let mut replaced = reset_edits_that_need_ccs(&mut values, &patch, rules.config);
+    if matches!(remaining, Remaining::Nothing) {
+        replaced.extend(leftovers::reset_values_of_another_ccs(
+            &mut values,
+            &patch.delta,
+            rules,
+        ));
+    }
+    let mut reverted = patch.revert_fields(&values, None, rules.config);
     // A large config should not be in memory three times.
     drop(values);
+    leftovers::remove_after_revert(&mut reverted, &patch.delta.before, remaining, rules);
+    url_groups::keep_together(&mut reverted, file.values(), &patch.delta, rules);
+    let urls_without_key =
+        url_groups::remove_urls_without_key(&mut reverted.values, &lost_credentials, rules);
 
-    let edit = file.edit_to(&reverted.values)?;
-    let kept = reverted.edited_fields;
-    Ok((edit, UserEdits { kept, replaced }))
+    replaced.extend(reverted.replaced_fields);
+    let user_edits = UserEdits {
+        kept: reverted.edited_fields,
+        replaced,
+        kept_tables: reverted.kept_tables,
+        lost_credentials,
+        urls_without_key,
+    };
+    Ok((file.edit_to(&reverted.values)?, user_edits))
 }
 
-/// Finds the URLs that the user edited but that still have our gateway's origin. They get the
-/// value that ccs wrote again, so that reverting removes them. Returns their paths.
+/// Finds the edits that make sense only with the profile. They get the value that ccs wrote again,
+/// so that reverting removes them. Returns their paths.
 ///
-/// If such a URL stayed while the key hook is removed, the agent would send its own login to the
-/// gateway. A URL in one of ccs's own tables can stay, because the whole table then stays.
-fn treat_gateway_urls_as_ours(
+/// One is a URL that still has our gateway's origin. If it stayed while the key hook is removed,
+/// the agent would send its own login to the gateway. The other is a model that was changed to
+/// another of the profile's. An edit in one of ccs's own tables can stay with the whole table.
+fn reset_edits_that_need_ccs(
     config: &mut Value,
     patch: &UndoPatch,
     rules: ConfigRules,
@@ -89,15 +143,23 @@ fn treat_gateway_urls_as_ours(
     for written in diff::differences(&patch.delta.before, &patch.delta.after) {
         let current = tree::get(config, &written.path);
         let is_edited = current != written.new && current != written.old;
-        if is_edited
-            && have_same_origin(current, written.new)
-            && !patch.is_in_own_table(&written.path, rules)
-        {
+        if !is_edited || patch.is_in_own_table(&written.path, rules) {
+            continue;
+        }
+        if have_same_origin(current, written.new) || is_our_model(&written.path, current, patch) {
             tree::put(config, &written.path, written.new.cloned());
             reset.push(written.path);
         }
     }
     reset
+}
+
+fn is_our_model(field: &[String], value: Option<&Value>, patch: &UndoPatch) -> bool {
+    let Some(id @ Value::String(_)) = value else {
+        return false;
+    };
+    let is_model = field.join(".").to_lowercase().contains("model");
+    is_model && id != "" && patch.written_values().contains(&id)
 }
 
 fn have_same_origin(a: Option<&Value>, b: Option<&Value>) -> bool {

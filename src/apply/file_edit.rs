@@ -34,6 +34,18 @@ pub(super) struct UserEdits {
     pub kept: Vec<FieldPath>,
     /// These lose it.
     pub replaced: Vec<FieldPath>,
+    /// The tables of ccs's own that stay whole.
+    pub kept_tables: Vec<FieldPath>,
+    /// These had a credential before ccs, which the key store no longer has.
+    pub lost_credentials: Vec<FieldPath>,
+    /// These had the URL of such a credential, and would now get the agent's login.
+    pub urls_without_key: Vec<FieldPath>,
+}
+
+impl UserEdits {
+    pub fn is_empty(&self) -> bool {
+        self.kept.is_empty() && self.replaced.is_empty()
+    }
 }
 
 /// A file that is parsed and ready to be edited. A missing file counts as an empty one.

@@ -1,19 +1,22 @@
 //! Making one file say what a plan asks for.
 
 use anyhow::Result;
-use serde_json::Value;
+use serde_json::{Value, json};
 
 use super::{
     file_edit::{FileEdit, FileUpdate, ParsedFile, UserEdits},
+    file_rules::FileRules,
+    leftovers::{self, Remaining},
     revert::{Reverted, revert},
     stash::StashedSecrets,
     undo_patch::UndoPatch,
+    url_groups,
 };
 use crate::{
-    agents::{ConfigRules, FilePlan},
+    agents::{ConfigRules, FilePlan, remove_and_prune},
     edit::{
         diff::{Delta, Difference},
-        tree,
+        tree::{self, FieldPath},
     },
 };
 
@@ -31,7 +34,7 @@ pub(super) fn apply_plan(
     text: Option<&str>,
     restore_patch: Option<&UndoPatch>,
     plan: &FilePlan,
-    rules: ConfigRules,
+    rules: &FileRules,
     stash: &mut StashedSecrets,
 ) -> Result<FileUpdate> {
     // If the user deleted the file, its original content must not come back.
@@ -40,7 +43,7 @@ pub(super) fn apply_plan(
     let file = ParsedFile::parse(plan.format, text)?;
     let mut planned = run_plan(file.values(), old_patch, plan, rules)?;
     // The new plan may allow a credential that the previous plan removed.
-    stash.unstash_values(&mut planned.values)?;
+    planned.user_edits.lost_credentials = stash.unstash_values(&mut planned.values)?;
 
     let mut edit = file.edit_to(&planned.values)?;
     if text.is_none() && edit.new.text.is_empty() {
@@ -67,44 +70,109 @@ fn run_plan(
     current: &Value,
     old_patch: Option<&UndoPatch>,
     plan: &FilePlan,
-    rules: ConfigRules,
+    rules: &FileRules,
 ) -> Result<PlannedValues> {
-    let without_ccs = values_without_ccs(current, old_patch, plan, rules);
+    let mut planned = json!({});
+    plan.apply_to(&mut planned, ConfigRules::NONE)?;
+    let mut without_ccs = values_without_ccs(current, old_patch, plan, rules);
+    let edited = EditedEntries::take(&mut without_ccs.values, old_patch, plan, rules.config);
+    let mut edited_fields = without_ccs.edited_fields.clone();
+    let no_change = Delta::default();
+    let old_delta = old_patch.map_or(&no_change, |patch| &patch.delta);
+    let remaining = Remaining::Planned(&planned);
+    leftovers::remove_after_revert(&mut without_ccs, &old_delta.before, remaining, rules);
+    url_groups::keep_together(&mut without_ccs, current, old_delta, rules);
+
     let mut values = without_ccs.values.clone();
-    plan.apply_to(&mut values, rules)?;
-    let made_by_ccs = Delta::between(&without_ccs.values, &values);
+    plan.apply_to(&mut values, rules.config)?;
+    let mut made_by_ccs = Delta::between(&without_ccs.values, &values);
+    url_groups::record_unchanged_urls(&mut made_by_ccs, &values, plan, rules);
+    if !edited.is_empty() {
+        values = without_ccs.values;
+        edited.put_back(&mut values);
+        plan.apply_to(&mut values, rules.config)?;
+    }
     if plan.keeps_user_edits {
-        for field in without_ccs
-            .edited_fields
-            .iter()
-            .filter(|field| plan.decides(field))
-        {
-            tree::put(&mut values, field, tree::get(current, field).cloned());
+        for field in edited_fields.drain(..).filter(|field| plan.decides(field)) {
+            tree::put(&mut values, &field, tree::get(current, &field).cloned());
         }
-        let user_edits = UserEdits::default();
-        return Ok(PlannedValues {
-            values,
-            made_by_ccs,
-            user_edits,
-        });
     }
 
     // The user may have edited a field that ccs wrote. If the new plan leaves that field alone, the
     // edit is kept. If the plan sets it, the edit is replaced. If it is a list that the plan only
     // adds to, both are kept and there is nothing to report.
-    let mut user_edits = UserEdits::default();
-    for field in without_ccs.edited_fields {
+    let mut user_edits = UserEdits {
+        replaced: without_ccs.replaced_fields,
+        kept_tables: without_ccs.kept_tables,
+        ..UserEdits::default()
+    };
+    let replaced = &mut user_edits.replaced;
+    replaced.retain(|field| is_overwritten(field, current, &values));
+    for field in edited_fields {
+        if replaced.iter().any(|other| other.starts_with(&field)) {
+            continue;
+        }
         if !plan.mentions(&field) {
             user_edits.kept.push(field);
         } else if plan.decides(&field) && is_overwritten(&field, current, &values) {
-            user_edits.replaced.push(field);
+            replaced.push(field);
         }
     }
     Ok(PlannedValues {
-        made_by_ccs,
         values,
+        made_by_ccs,
         user_edits,
     })
+}
+
+/// What the user added to the tables and rows of ccs's that the new plan writes again.
+///
+/// It stays in the file, but it does not count as the user's own config. If it did, `off` would
+/// restore it without the rest of its table or row.
+struct EditedEntries {
+    tables: Vec<(FieldPath, Value)>,
+    rows: Vec<(FieldPath, Value)>,
+}
+
+impl EditedEntries {
+    /// Takes the tables out of `values`. The rows are removed later, with ccs's other leftovers.
+    fn take(
+        values: &mut Value,
+        old_patch: Option<&UndoPatch>,
+        plan: &FilePlan,
+        rules: ConfigRules,
+    ) -> Self {
+        let mut tables = Vec::new();
+        if let Some(UndoPatch { delta, .. }) = old_patch {
+            for table in rules.own_tables_in(&delta.after) {
+                let is_ours = plan.mentions(&table) && tree::get(&delta.before, &table).is_none();
+                if is_ours && let Some(added) = tree::get(values, &table).cloned() {
+                    remove_and_prune(values, &table);
+                    tables.push((table, added));
+                }
+            }
+        }
+        let rows = plan.rows_in(values);
+        Self { tables, rows }
+    }
+
+    fn is_empty(&self) -> bool {
+        self.tables.is_empty() && self.rows.is_empty()
+    }
+
+    fn put_back(self, values: &mut Value) {
+        for (path, table) in self.tables {
+            tree::put(values, &path, Some(table));
+        }
+        for (path, row) in self.rows {
+            let list = tree::get(values, &path).unwrap_or(&Value::Null);
+            let mut rows: Vec<Value> = tree::items(list).cloned().collect();
+            if !rows.contains(&row) {
+                rows.push(row);
+                tree::put(values, &path, Some(rows.into()));
+            }
+        }
+    }
 }
 
 /// The values that the file would have without ccs.
@@ -112,15 +180,18 @@ fn values_without_ccs(
     current: &Value,
     old_patch: Option<&UndoPatch>,
     plan: &FilePlan,
-    rules: ConfigRules,
+    rules: &FileRules,
 ) -> Reverted {
     let Some(old_patch) = old_patch else {
         return Reverted {
             values: current.clone(),
-            edited_fields: Vec::new(),
+            ..Reverted::default()
         };
     };
-    let mut without_ccs = old_patch.revert_fields(current, Some(plan), rules);
+    let mut values = current.clone();
+    let replaced = leftovers::reset_values_of_another_ccs(&mut values, &old_patch.delta, rules);
+    let mut without_ccs = old_patch.revert_fields(&values, Some(plan), rules.config);
+    without_ccs.replaced_fields = replaced;
     // When the plan overwrites the user's edit of one of our values, `off` must restore the value
     // from before ccs, and not that edit.
     for field in &without_ccs.edited_fields {
@@ -148,11 +219,11 @@ fn stash_removed_credentials(
     let mut ours = old_patch.map(UndoPatch::written_values).unwrap_or_default();
     ours.extend(tree::leaves(&made_by_ccs.after));
 
-    let mut words = stash.stash_values(&mut made_by_ccs.before, &ours);
+    let mut secrets = stash.stash_values(&mut made_by_ccs.before, &ours);
     // The edit can also remove a credential that the user put in place of one of our values.
     let mut removed_values = edit.delta.before.clone();
-    words.extend(stash.stash_values(&mut removed_values, &ours));
-    stash.stash_pieces(&mut edit.new.to_old, &words);
+    secrets.extend(stash.stash_values(&mut removed_values, &ours));
+    stash.stash_pieces(&mut edit.new.to_old, &secrets);
 }
 
 /// Changes only the given fields, which ccs wrote earlier. A field that the user has changed since

@@ -17,9 +17,10 @@ use serde::{
     de::{DeserializeOwned, IgnoredAny, MapAccess, Visitor},
 };
 
-use super::undo_patch::UndoPatch;
+use super::{moved_home, undo_patch::UndoPatch};
 use crate::{
     agents::AgentHome,
+    edit::tree::FieldPath,
     keys::KeyRef,
     store::Selection,
     sys::{Host, files},
@@ -48,6 +49,9 @@ pub(super) struct ManagedFiles {
     /// Where each stashed secret is, by its id.
     #[serde(rename = "sealed")]
     pub stashed: BTreeMap<String, KeyRef>,
+    /// The tables of ccs's own that the user edited, by file. They are the user's from then on.
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    pub kept_tables: BTreeMap<PathBuf, BTreeSet<FieldPath>>,
 }
 
 /// An agent's file that has something from ccs in it.
@@ -97,14 +101,36 @@ impl ManagedFiles {
 }
 
 impl History {
+    fn path(host: &Host) -> PathBuf {
+        host.data_dir.join("changes.jsonl")
+    }
+
+    /// Renames a history that is damaged, and returns its new path. The caller must have the lock.
+    pub fn set_aside_if_damaged(host: &Host) -> Result<Option<PathBuf>> {
+        let Err(error) = Self::read(host) else {
+            return Ok(None);
+        };
+        // The file may be fine, and only be out of reach for now.
+        if error.is::<std::io::Error>() {
+            return Err(error);
+        }
+        log::debug!("going on without the history: {error:#}");
+        let path = Self::path(host);
+        let new_path = path.with_extension("jsonl.damaged");
+        files::rename(&path, &new_path)
+            .with_context(|| format!("Cannot rename {}", path.display()))?;
+        Ok(Some(new_path))
+    }
+
     pub fn read(host: &Host) -> Result<Self> {
-        let path = host.data_dir.join("changes.jsonl");
+        let path = Self::path(host);
         let text = files::read(&path)?.unwrap_or_default();
         let mut lines = text.lines();
-        let managed = match lines.next() {
+        let mut managed = match lines.next() {
             Some(line) => parse_line(line, &path)?,
             None => ManagedFiles::default(),
         };
+        moved_home::update_managed(host, &mut managed);
         Ok(Self {
             path,
             managed,
@@ -178,8 +204,8 @@ impl History {
 fn parse_line<T: DeserializeOwned>(line: &str, path: &Path) -> Result<T> {
     serde_json::from_str(line).with_context(|| {
         format!(
-            "{} is damaged. Restore it, or delete it. Without it, `ccs off` and `ccs undo` \
-             cannot revert earlier changes. The cause is",
+            "{} is damaged. Restore it, or delete it. Without it, `ccs off` still removes \
+             ccs's settings, but it cannot restore the earlier values. The cause is",
             path.display()
         )
     })

@@ -1,12 +1,14 @@
 //! The key store's part in a change.
 //!
 //! The journal cannot cover the key store. So new secrets are saved before the files are written,
-//! and old ones are deleted afterwards. A crash in between leaves an unused entry at worst.
+//! and old ones are deleted afterwards. A crash in between leaves an unused entry at worst,
+//! which `unused_keys.rs` finds.
 
 use std::collections::BTreeMap;
 
 use anyhow::Result;
 
+use super::unused_keys;
 use crate::{
     keys::{KeyBackend, KeyRef, KeyStore, NoKeyring, Secret},
     store::{State, Store},
@@ -16,7 +18,7 @@ use crate::{
 /// The length of the part that makes an account's name unique.
 const UNIQUE_PART_LENGTH: usize = 6;
 /// The accounts of stashed secrets start with this. It is part of stored data, so it must stay.
-const STASH_ACCOUNT_PREFIX: &str = "displaced.";
+pub(super) const STASH_ACCOUNT_PREFIX: &str = "displaced.";
 
 /// The keys that a change adds and deletes.
 #[derive(Default)]
@@ -60,6 +62,11 @@ impl KeyChanges {
         }
     }
 
+    /// Deletes an entry that the state does not have.
+    pub fn delete_entry(&mut self, key_ref: KeyRef) {
+        self.deleted.push(key_ref);
+    }
+
     /// The providers that get a key and had none in `before`.
     pub fn providers_with_first_key(&self, before: &State) -> Vec<String> {
         self.new_keys
@@ -82,14 +89,19 @@ impl KeyChanges {
             .iter()
             .map(|new| (&new.key_ref, Some(new.key.expose())))
             .collect();
-        let saved = SavedSecrets {
+        let new_refs = self.new_keys.iter().map(|new| &new.key_ref);
+        unused_keys::add_pending(host, new_refs)?;
+        let mut saved = SavedSecrets {
+            host,
             key_store,
             key_refs: self
                 .new_keys
                 .iter()
                 .map(|new| new.key_ref.clone())
                 .collect(),
+            to_delete: Vec::new(),
         };
+        saved.will_delete(&self.deleted)?;
         saved.key_store.update(&entries)?;
         Ok(saved)
     }
@@ -98,7 +110,7 @@ impl KeyChanges {
     /// The change is already committed, so a failure gives only a note for the user.
     pub fn delete_unused(&self, host: &Host, unused_secrets: &[KeyRef]) -> Option<String> {
         let unused = self.deleted.iter().chain(unused_secrets);
-        let error = delete_all(&KeyStore::new(host), unused.clone()).err()?;
+        let error = delete_all(host, unused.clone()).err()?;
         let accounts = text::list(unused.map(|key_ref| &key_ref.account));
         Some(format!(
             "Cannot delete {accounts} from the key store: {error:#}"
@@ -109,8 +121,11 @@ impl KeyChanges {
 /// The secrets that were saved for a change that may still fail.
 /// Dropping this deletes them again, unless [`SavedSecrets::keep`] was called.
 pub(super) struct SavedSecrets<'a> {
+    host: &'a Host,
     key_store: KeyStore<'a>,
     key_refs: Vec<KeyRef>,
+    /// The entries to delete after the commit. They are still in use if the change fails.
+    to_delete: Vec<KeyRef>,
 }
 
 impl SavedSecrets<'_> {
@@ -133,7 +148,7 @@ impl SavedSecrets<'_> {
                 // The secret comes from a plain file, so an owner-only file is at least as safe.
                 Err(error) if error.is::<NoKeyring>() => {
                     log::debug!("there is no keyring, so the key file gets the stashed secrets");
-                    self.key_refs.pop();
+                    unused_keys::remove_pending(self.host, &self.key_refs.pop());
                     backend = KeyBackend::File;
                     key_ref.backend = backend;
                     self.save(&key_ref, secret)?;
@@ -147,8 +162,14 @@ impl SavedSecrets<'_> {
 
     fn save(&mut self, key_ref: &KeyRef, secret: &str) -> Result<()> {
         // A write that reports an error may still have saved the secret, so it is listed first.
+        unused_keys::add_pending(self.host, [key_ref])?;
         self.key_refs.push(key_ref.clone());
         self.key_store.update(&[(key_ref, Some(secret))])
+    }
+
+    pub fn will_delete(&mut self, key_refs: &[KeyRef]) -> Result<()> {
+        self.to_delete.extend_from_slice(key_refs);
+        unused_keys::add_pending(self.host, key_refs)
     }
 
     pub fn is_empty(&self) -> bool {
@@ -156,14 +177,24 @@ impl SavedSecrets<'_> {
     }
 
     pub fn keep(mut self) {
+        unused_keys::remove_pending(self.host, &self.key_refs);
         self.key_refs.clear();
+        self.to_delete.clear();
     }
 }
 
 impl Drop for SavedSecrets<'_> {
     fn drop(&mut self) {
-        if let Err(error) = delete_all(&self.key_store, self.key_refs.iter()) {
-            log::debug!("cannot delete the secrets of a change that failed: {error:#}");
+        unused_keys::remove_pending(self.host, &self.to_delete);
+        match delete_all(self.host, self.key_refs.iter()) {
+            Ok(()) => {}
+            // Nothing was saved, then.
+            Err(error) if error.is::<NoKeyring>() => {
+                unused_keys::remove_pending(self.host, &self.key_refs);
+            }
+            Err(error) => {
+                log::debug!("cannot delete the secrets of a change that failed: {error:#}");
+            }
         }
     }
 }
@@ -181,9 +212,11 @@ fn backend_for_stash(store: &Store) -> Result<KeyBackend> {
     Ok(KeyBackend::Keyring)
 }
 
-fn delete_all<'r>(key_store: &KeyStore, key_refs: impl Iterator<Item = &'r KeyRef>) -> Result<()> {
+fn delete_all<'r>(host: &Host, key_refs: impl Iterator<Item = &'r KeyRef>) -> Result<()> {
     let deletions: Vec<_> = key_refs.map(|key_ref| (key_ref, None)).collect();
-    key_store.update(&deletions)
+    KeyStore::new(host).update(&deletions)?;
+    unused_keys::remove_pending(host, deletions.iter().map(|(key_ref, _)| *key_ref));
+    Ok(())
 }
 
 #[cfg(test)]

@@ -4,7 +4,7 @@
 //!
 //! 1. A command calls a function in [`operations`]. That begins a [`Change`] (`change/`), and says
 //!    what it wants, such as [`Change::activate`]. This changes only memory.
-//! 2. [`Change::commit`] builds a `PendingWrites` (`pending_writes.rs`), which works out the new text of
+//! 2. [`Change::commit`] builds a `PendingWrites`, which works out the new text of
 //!    every file. `forward.rs` makes a file follow an agent's plan, and `backward.rs` takes it back
 //!    to an earlier version. Each returns a `FileUpdate` (`file_edit.rs`), to which the agent
 //!    may add a workaround (`workaround.rs`).
@@ -23,6 +23,10 @@
 //! The history must not contain credentials. When an edit removes one, it is *stashed*
 //! (`stash.rs`): it moves to the key store, and the patch has only its id. In the stored
 //! data, whose names cannot change, such a secret is called `sealed` or `displaced`.
+//!
+//! Others edit the files too, and the history can be lost. So a revert also removes what the agent
+//! recognises as ccs's (`leftovers.rs`), and keeps each credential beside its own URL
+//! (`url_groups.rs`). `moved_home.rs` corrects the paths of a home folder that was moved or copied.
 //!
 //! # An example
 //!
@@ -68,13 +72,16 @@
 mod backward;
 mod change;
 mod file_edit;
+mod file_rules;
 mod first_approval;
 mod forward;
 mod history;
 mod journal;
 mod key_changes;
+mod leftovers;
 mod lock;
 mod marker;
+mod moved_home;
 pub mod operations;
 mod pending_writes;
 mod revert;
@@ -82,6 +89,8 @@ mod stash;
 #[cfg(test)]
 mod test_file;
 mod undo_patch;
+mod unused_keys;
+mod url_groups;
 mod workaround;
 
 use std::path::Path;
@@ -94,6 +103,7 @@ pub use self::{
     change::{AgentBlocked, Applied, Change, UndoSummary},
     pending_writes::FileReport,
     stash::is_stashed,
+    unused_keys::UnusedKey,
 };
 use crate::{
     agents::{AgentHome, FilePlan},
@@ -105,7 +115,8 @@ use crate::{
 /// written, or finishes one that a crash interrupted.
 pub fn open_store(host: &Host) -> Result<Store<'_>> {
     lock::recover(host)?;
-    let store = Store::read(host)?;
+    let mut store = Store::read(host)?;
+    moved_home::update_selection(host, &mut store.state.selection);
     if first_approval::is_needed(&store) {
         // A data folder that cannot be written must not stop a command that only reads.
         let saved = lock::Lock::acquire(host).and_then(|lock| first_approval::save(&store, &lock));

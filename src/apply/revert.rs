@@ -3,6 +3,8 @@
 //! Each field has three versions here: `before` and `after` the change, and `current`.
 //! `None` means that the field is absent in that version.
 
+use std::collections::HashSet;
+
 use serde_json::{Map, Value};
 
 use crate::{
@@ -13,10 +15,25 @@ use crate::{
     },
 };
 
+#[derive(Default)]
 pub(super) struct Reverted {
     pub values: Value,
     /// The fields of the change that somebody has edited since. They are not reverted.
     pub edited_fields: Vec<FieldPath>,
+    /// The fields whose edits could not stay.
+    pub replaced_fields: Vec<FieldPath>,
+    /// The tables of ccs's own that stay whole, because somebody edited them.
+    pub kept_tables: Vec<FieldPath>,
+}
+
+impl Reverted {
+    pub fn mark_replaced(&mut self, field: FieldPath) {
+        let is_related = |other: &FieldPath| other.starts_with(&field) || field.starts_with(other);
+        self.edited_fields.retain(|edited| !is_related(edited));
+        if !self.replaced_fields.contains(&field) {
+            self.replaced_fields.push(field);
+        }
+    }
 }
 
 pub(super) fn revert(delta: &Delta, config: Value, rules: ConfigRules) -> Reverted {
@@ -29,6 +46,7 @@ pub(super) fn revert(delta: &Delta, config: Value, rules: ConfigRules) -> Revert
     Reverted {
         values: values.unwrap_or_default(),
         edited_fields: reverter.edited_fields,
+        ..Reverted::default()
     }
 }
 
@@ -112,12 +130,14 @@ impl Reverter {
         before: Option<&Value>,
         added: &[Value],
     ) -> Option<Value> {
-        if !added.iter().all(|item| current.contains(item)) {
+        let added: HashSet<&Value> = added.iter().collect();
+        if !added.is_subset(&current.iter().collect()) {
             self.edited_fields.push(self.path.clone());
         }
         current.retain(|item| !added.contains(item));
+        let present: HashSet<&Value> = current.iter().collect();
         let missing: Vec<Value> = items_of(before)
-            .filter(|item| !current.contains(item))
+            .filter(|item| !present.contains(item))
             .cloned()
             .collect();
         current.extend(missing);

@@ -5,12 +5,16 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, bail};
 use serde_json::Value;
 
 use crate::{
-    edit::{Patch, Piece, tree},
-    keys::{KeyRef, KeyStore},
+    agents::has_own_mark,
+    edit::{
+        ParseError, Patch, Piece,
+        tree::{self, FieldPath},
+    },
+    keys::{KeyRef, KeyStore, NoKeyring},
     sys::{Host, mask, text::digest},
 };
 
@@ -26,6 +30,16 @@ pub fn is_stashed(value: &Value) -> bool {
 fn stashed_id(value: &Value) -> Option<&str> {
     value.as_str()?.strip_prefix(MARK)
 }
+
+/// Whether the field `name` has a credential of the user's in it.
+pub(super) fn has_credential(name: &str, value: &Value) -> bool {
+    !has_own_mark(value) && mask::value(name, value) != *value
+}
+
+/// The key store no longer has a stashed secret. A keyring that is only locked gives another error.
+#[derive(Debug, thiserror::Error)]
+#[error("The credential that this file had before ccs is gone from the key store.")]
+pub(super) struct SecretIsGone;
 
 /// The stashed secrets, by id. An id is the hash of the secret.
 pub(super) struct StashedSecrets<'a> {
@@ -52,46 +66,70 @@ impl<'a> StashedSecrets<'a> {
     /// Stashes one secret, and returns its id.
     fn stash(&mut self, secret: String) -> String {
         let id = digest(&secret);
-        if !self.saved.contains_key(&id) {
+        // An entry may have been deleted since it was saved.
+        if self
+            .fetch(&id)
+            .is_err_and(|error| error.is::<SecretIsGone>())
+        {
             self.unsaved.insert(id.clone(), secret);
         }
         id
     }
 
     pub fn fetch(&self, id: &str) -> Result<String> {
-        let secret = match self.saved.get(id) {
-            Some(key_ref) => self
-                .key_store
-                .get(key_ref)
-                .context("Cannot get the credential that this file had before ccs")?,
-            None => self.unsaved.get(id).cloned(),
-        };
-        secret.context("The credential that this file had before ccs is gone from the key store.")
+        if let Some(secret) = self.unsaved.get(id) {
+            return Ok(secret.clone());
+        }
+        let key_ref = self.saved.get(id).ok_or(SecretIsGone)?;
+        match self.key_store.get(key_ref) {
+            Ok(secret) => Ok(secret.ok_or(SecretIsGone)?),
+            Err(error) if error.is::<NoKeyring>() || error.is::<ParseError>() => {
+                log::debug!("the key store is gone: {error:#}");
+                bail!(SecretIsGone)
+            }
+            Err(error) => {
+                Err(error.context("Cannot get the credential that this file had before ccs"))
+            }
+        }
     }
 
     /// Stashes everything in `values` that may be a credential, except the values in `ours`.
-    /// Returns a word from each secret, for [`StashedSecrets::stash_pieces`].
+    /// Returns the text of each secret, for [`StashedSecrets::stash_pieces`].
     pub fn stash_values(&mut self, values: &mut Value, ours: &[&Value]) -> BTreeSet<String> {
         // Whatever ccs would hide on the screen counts as a credential.
         let masked = mask::value("", values);
         let masked_leaves = tree::leaves(&masked);
-        let mut words = BTreeSet::new();
+        let mut secrets = BTreeSet::new();
         for (leaf, masked_leaf) in tree::leaves_mut(values).into_iter().zip(masked_leaves) {
             let is_credential = leaf != masked_leaf && !ours.contains(&&*leaf);
             if is_credential && !is_stashed(leaf) {
-                words.insert(longest_word(leaf));
+                secrets.insert(leaf.as_str().map_or_else(|| leaf.to_string(), Into::into));
                 let id = self.stash(leaf.to_string());
                 *leaf = format!("{MARK}{id}").into();
             }
         }
-        words
+        secrets
     }
 
-    /// Stashes each piece of text in `patch` that contains one of `words`.
-    pub fn stash_pieces(&mut self, patch: &mut Patch, words: &BTreeSet<String>) {
+    /// Stashes each piece of text in `patch` that contains one of `secrets`.
+    pub fn stash_pieces(&mut self, patch: &mut Patch, secrets: &BTreeSet<String>) {
+        self.stash_pieces_if(patch, |text| {
+            secrets.iter().any(|secret| may_contain(text, secret))
+        });
+    }
+
+    /// Stashes each piece of TOML in `patch` that may have a credential in a comment.
+    pub fn stash_comments(&mut self, patch: &mut Patch) {
+        self.stash_pieces_if(patch, |text| {
+            let mut comments = text.lines().filter_map(|line| line.split_once('#'));
+            comments.any(|(_, comment)| may_have_credential(comment))
+        });
+    }
+
+    fn stash_pieces_if(&mut self, patch: &mut Patch, is_secret: impl Fn(&str) -> bool) {
         for piece in &mut patch.0 {
             if let Piece::Text(text) = piece
-                && words.iter().any(|word| text.contains(word))
+                && is_secret(text)
             {
                 let id = self.stash(text.clone());
                 *piece = Piece::Stashed(id, 0, text.len());
@@ -99,29 +137,68 @@ impl<'a> StashedSecrets<'a> {
         }
     }
 
-    /// Puts the real credentials back into `values`.
-    pub fn unstash_values(&self, values: &mut Value) -> Result<()> {
+    /// Puts the real credentials back into `values`. Those that are gone from the key store are
+    /// left out, and their fields are returned.
+    pub fn unstash_values(&self, values: &mut Value) -> Result<Vec<FieldPath>> {
         for leaf in tree::leaves_mut(values) {
-            if let Some(id) = stashed_id(leaf) {
-                // The parser's error is dropped, so that no message can quote the secret.
-                let parsed = serde_json::from_str(&self.fetch(id)?).ok();
-                *leaf = parsed.context("An entry in the key store is damaged.")?;
-            }
+            let Some(id) = stashed_id(leaf) else { continue };
+            let secret = match self.fetch(id) {
+                Err(error) if error.is::<SecretIsGone>() => continue,
+                result => result?,
+            };
+            // The parser's error is dropped, so that no message can quote the secret.
+            let parsed = serde_json::from_str(&secret).ok();
+            *leaf = parsed.context("An entry in the key store is damaged.")?;
         }
-        Ok(())
+        if !is_stashed(values) {
+            return Ok(Vec::new());
+        }
+        let mut lost = tree::flatten(values);
+        lost.retain(|(_, value)| is_stashed(value));
+        let lost = lost.into_iter().map(|(field, _)| field).collect();
+        remove_stashed(values);
+        Ok(lost)
     }
 }
 
-/// The longest run of letters and digits in a secret. A file may quote or escape the other
-/// characters, but it contains this word as it is.
-fn longest_word(secret: &Value) -> String {
-    let text = match secret {
-        Value::String(text) => text.clone(),
-        other => other.to_string(),
-    };
-    let words = text.split(|c: char| !c.is_alphanumeric());
-    let longest = words.max_by_key(|word| word.len());
-    longest.unwrap_or_default().into()
+fn remove_stashed(value: &mut Value) {
+    match value {
+        Value::Array(items) => {
+            items.retain(|item| stashed_id(item).is_none());
+            for item in items {
+                remove_stashed(item);
+            }
+        }
+        Value::Object(fields) => {
+            fields.retain(|_, child| stashed_id(child).is_none());
+            for child in fields.values_mut() {
+                remove_stashed(child);
+            }
+        }
+        _ => {}
+    }
+}
+
+/// A file may quote or escape a secret, but it has its runs of letters and digits as they are.
+/// One common word in both is not enough, so the runs that are found must be half of the secret.
+fn may_contain(text: &str, secret: &str) -> bool {
+    let runs = secret.split(|c: char| !c.is_ascii_alphanumeric());
+    let total: usize = runs.clone().map(str::len).sum();
+    let found: usize = runs.filter(|run| text.contains(run)).map(str::len).sum();
+    found * 2 >= total
+}
+
+/// Whether a comment has something like a key, or gives a value to a name such as `password`.
+fn may_have_credential(comment: &str) -> bool {
+    let names_credential = comment
+        .split_once(['=', ':'])
+        .is_some_and(|(name, _)| mask::is_credential_name(name.trim()));
+    let mut words = comment.split_whitespace();
+    names_credential || mask::text(comment).contains(mask::HIDDEN) || words.any(has_password)
+}
+
+fn has_password(word: &str) -> bool {
+    word.contains("://") && word.contains('@')
 }
 
 #[cfg(test)]
@@ -144,6 +221,14 @@ mod tests {
     }
 
     #[test]
+    fn a_url_that_shares_a_word_with_a_secret_is_not_stashed() {
+        assert!(!may_contain(
+            "https://earlier.example",
+            "sk-made-up-earlier-key"
+        ));
+    }
+
+    #[test]
     fn a_value_that_ccs_wrote_is_not_stashed() {
         let mut values = json!({ "api_key": "hunter2" });
         empty_stash().stash_values(&mut values, &[&json!("hunter2")]);
@@ -153,11 +238,11 @@ mod tests {
     #[test]
     fn a_credential_is_found_in_a_patch_however_the_file_escapes_it() {
         let mut stash = empty_stash();
-        let words = stash.stash_values(&mut json!({ "api_key": "a/hunter2" }), &[]);
+        let secrets = stash.stash_values(&mut json!({ "api_key": "a/hunter2" }), &[]);
         let escaped = r#""a\/hunter2""#;
         let harmless = Piece::Text("model".into());
         let mut patch = Patch(vec![Piece::Text(escaped.into()), harmless.clone()]);
-        stash.stash_pieces(&mut patch, &words);
+        stash.stash_pieces(&mut patch, &secrets);
         let stashed = Piece::Stashed(digest(escaped), 0, escaped.len());
         assert_eq!(patch.0, [stashed, harmless]);
     }

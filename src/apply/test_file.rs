@@ -7,7 +7,9 @@ use serde_json::Value;
 use super::{
     backward,
     file_edit::{FileUpdate, UserEdits},
+    file_rules::FileRules,
     forward,
+    leftovers::Remaining,
     stash::StashedSecrets,
     undo_patch::UndoPatch,
 };
@@ -18,10 +20,14 @@ use crate::{
     sys::Host,
 };
 
-pub const RULES: ConfigRules = ConfigRules {
+const RULES: ConfigRules = ConfigRules {
     shorthands: &[],
     own_tables: &["providers.ccs-*", "secrets.ccs-*"],
 };
+
+pub fn rules() -> FileRules<'static> {
+    FileRules::without_agent(RULES, Format::Json)
+}
 
 /// Nothing is saved in its key store, so its home is never read.
 static HOST: LazyLock<Host> = LazyLock::new(|| Host::empty(Path::new("unused")));
@@ -59,14 +65,21 @@ impl TestFile {
     pub fn apply(&mut self, plan: &FilePlan) -> UserEdits {
         let text = self.text.as_deref();
         let patch = self.restore_patch.as_ref();
-        let update = forward::apply_plan(text, patch, plan, RULES, &mut self.stash).unwrap();
+        let update = forward::apply_plan(text, patch, plan, &rules(), &mut self.stash).unwrap();
         self.write(update)
     }
 
     /// The update that `off` would make.
     pub fn restoring(&self) -> FileUpdate {
         let patch = self.restore_patch.as_ref().unwrap();
-        backward::apply_undo_patch(self.text.as_deref(), patch, RULES, &self.stash).unwrap()
+        backward::apply_undo_patch(
+            self.text.as_deref(),
+            patch,
+            Remaining::Nothing,
+            &rules(),
+            &self.stash,
+        )
+        .unwrap()
     }
 
     pub fn restore(&mut self) -> UserEdits {

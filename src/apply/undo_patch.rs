@@ -30,6 +30,9 @@ pub(super) struct UndoPatch {
     pub delta: Delta,
     /// This is `None` if somebody else edited the file between two edits by ccs.
     pub exact: Option<ExactPatch>,
+    /// An undo wrote the file anew, and this id tells its restore patches from the earlier ones.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub rewrite_id: Option<String>,
 }
 
 /// Rebuilds the earlier bytes, but only from exactly the text that ccs wrote.
@@ -77,6 +80,7 @@ impl UndoPatch {
                 after: json!({}),
             },
             exact: Some(ExactPatch::new(text, copy_all)),
+            rewrite_id: None,
         }
     }
 
@@ -87,6 +91,7 @@ impl UndoPatch {
             existed: edit.old.is_some(),
             delta: edit.delta.clone(),
             exact: Some(ExactPatch::new(&edit.new.text, edit.new.to_old.clone())),
+            rewrite_id: None,
         }
     }
 
@@ -107,16 +112,17 @@ impl UndoPatch {
             existed: previous.existed,
             delta,
             exact,
+            rewrite_id: previous.rewrite_id.clone(),
         }
     }
 
     /// The same patch with its credentials stashed, so that it can be saved.
     /// `ours` has the values that ccs wrote, which are not credentials.
     pub fn with_secrets_stashed(mut self, ours: &[&Value], stash: &mut StashedSecrets) -> Self {
-        let words = stash.stash_values(&mut self.delta.before, ours);
+        let secrets = stash.stash_values(&mut self.delta.before, ours);
         stash.stash_values(&mut self.delta.after, ours);
         if let Some(exact) = &mut self.exact {
-            stash.stash_pieces(&mut exact.to_old, &words);
+            stash.stash_pieces(&mut exact.to_old, &secrets);
         }
         self
     }
@@ -152,8 +158,9 @@ impl UndoPatch {
             tree::put(&mut reverted.values, &table, whole_table);
             let edited = &mut reverted.edited_fields;
             if !edited.iter().any(|field| field.starts_with(&table)) {
-                edited.push(table);
+                edited.push(table.clone());
             }
+            reverted.kept_tables.push(table);
         }
         reverted
     }

@@ -4,12 +4,13 @@ use anyhow::Result;
 
 use super::{
     file_edit::{FileEdit, FileUpdate},
+    file_rules::FileRules,
     forward,
     stash::StashedSecrets,
     undo_patch::UndoPatch,
 };
 use crate::{
-    agents::{AgentHome, ConfigRules, FilePlan, PendingEdit, Workaround},
+    agents::{AgentHome, FilePlan, PendingEdit, Workaround},
     edit::EditedText,
     sys::Host,
 };
@@ -33,7 +34,7 @@ pub(super) fn needed_for(host: &Host, home: &AgentHome, edit: &FileEdit) -> Opti
 pub(super) fn keep_fields(
     update: FileUpdate,
     fields: &FilePlan,
-    rules: ConfigRules,
+    rules: &FileRules,
     stash: &mut StashedSecrets,
 ) -> Result<FileUpdate> {
     let text = update.edit.new_text();
@@ -81,7 +82,7 @@ mod tests {
     use serde_json::json;
 
     use super::*;
-    use crate::apply::test_file::{RULES, TestFile, plan};
+    use crate::apply::test_file::{TestFile, plan, rules};
 
     const ORIGINAL: &str = "{\"z\": 1}\n";
 
@@ -95,7 +96,7 @@ mod tests {
     fn kept_fields_stay_until_the_next_restore() {
         let mut file = switched_file();
         let fields = plan(json!({ "url": "official" }), &[]);
-        let update = keep_fields(file.restoring(), &fields, RULES, &mut file.stash).unwrap();
+        let update = keep_fields(file.restoring(), &fields, &rules(), &mut file.stash).unwrap();
         file.write(update);
         assert_eq!(file.values(), json!({ "z": 1, "url": "official" }));
         file.restore();

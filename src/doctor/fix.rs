@@ -4,18 +4,40 @@ use anyhow::Result;
 
 use crate::{
     agents::{self, AgentHome, Diagnostic, DiagnosticKind, Severity},
-    apply::Change,
+    apply::{Change, UnusedKey},
     sys::Host,
 };
 
-/// Writes the active profiles of `homes_to_rewrite` again, and removes all leftovers.
+/// Writes the active profiles of `homes_to_rewrite` again, and removes all leftovers and unused
+/// keys.
 pub fn stage_fixes(change: &mut Change, homes_to_rewrite: &[AgentHome]) -> Result<()> {
     for home in homes_to_rewrite {
         change.rewrite(home)?;
     }
     super::pins::fix_hooks(change)?;
     remove_leftovers(change);
+    for key in unused_keys(change) {
+        change.delete_unused_key(key);
+    }
     Ok(())
+}
+
+/// Another check reports a key store that cannot be opened.
+fn unused_keys(change: &Change) -> Vec<UnusedKey> {
+    change.unused_keys().unwrap_or_else(|error| {
+        log::debug!("cannot look for unused keys: {error:#}");
+        Vec::new()
+    })
+}
+
+fn report_unused_key(key: &UnusedKey) -> Diagnostic {
+    let diagnostic = Diagnostic::new(
+        DiagnosticKind::Leftover,
+        "the key store",
+        format!("Nothing uses {}.", key.description()),
+        "Run `ccs doctor --fix` to delete it.",
+    );
+    diagnostic.with_severity(Severity::Note)
 }
 
 /// `off` sometimes has to leave settings behind, such as while the agent is running.
@@ -34,9 +56,10 @@ fn remove_leftovers(change: &mut Change) {
     }
 }
 
-/// Reports each file that removing the leftovers would change.
+/// Reports each file that removing the leftovers would change, and each unused key.
 pub(super) fn find_leftovers(host: &Host) -> Result<Vec<Diagnostic>> {
     let mut change = Change::dry_run(host)?;
+    let mut diagnostics: Vec<_> = unused_keys(&change).iter().map(report_unused_key).collect();
     remove_leftovers(&mut change);
     let files = match change.commit(None) {
         Ok(preview) => preview.files,
@@ -45,7 +68,6 @@ pub(super) fn find_leftovers(host: &Host) -> Result<Vec<Diagnostic>> {
             Vec::new()
         }
     };
-    let mut diagnostics = Vec::new();
     for file in files {
         let diagnostic = Diagnostic::new(
             DiagnosticKind::Leftover,

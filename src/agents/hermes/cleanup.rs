@@ -1,6 +1,89 @@
-//! Recognising what ccs wrote.
+//! Recognising what ccs wrote into Hermes's files.
 
-use super::Hermes;
-use crate::agents::CleanUp;
+use std::path::PathBuf;
 
-impl CleanUp for Hermes {}
+use serde_json::Value;
+
+use super::{CUSTOM_PREFIX, Hermes};
+use crate::{
+    agents::{
+        AgentHome, CleanUp, PROVIDER_ID_PREFIX, UrlGroup,
+        cleanup::{remove_and_prune, remove_items},
+        has_own_mark,
+    },
+    edit::{
+        Format,
+        tree::{self, FieldPath},
+    },
+};
+
+/// The fields that mean nothing without the `provider` beside them.
+const SELECTION: [&str; 4] = ["provider", "default", "model", "context_length"];
+
+impl CleanUp for Hermes {
+    fn other_files(&self, home: &AgentHome) -> Vec<(PathBuf, Format)> {
+        let folder = home.folder.join("plugins/ccs");
+        vec![
+            (folder.join("__init__.py"), Format::Text),
+            (folder.join("plugin.yaml"), Format::Text),
+        ]
+    }
+
+    /// The scripts are in a folder that is named after ccs, and the manifest has no comment.
+    fn is_own_script(&self, text: &str) -> bool {
+        text.contains("ccs")
+    }
+
+    fn remove_selection(&self, config: &mut Value) {
+        if has_own_mark(&config["ccs"]) {
+            remove_items(config, &tree::path("plugins.enabled"), |name| name == "ccs");
+        }
+    }
+
+    fn remove_references(&self, config: &mut Value, exists: &dyn Fn(&str) -> bool) {
+        let is_dangling = |table: &Value| {
+            let provider = tree::text(table, "provider").unwrap_or_default();
+            let id = provider.trim_start_matches(CUSTOM_PREFIX);
+            id.starts_with(PROVIDER_ID_PREFIX) && !exists(id)
+        };
+        remove_items(config, &tree::path("fallback_providers"), is_dangling);
+        for table in tables_that_select_a_model(config) {
+            if tree::get(config, &table).is_some_and(is_dangling) {
+                for field in SELECTION {
+                    remove_and_prune(config, &field_of(&table, field));
+                }
+            }
+        }
+    }
+
+    /// A table's key goes to its `base_url`, or without one to its `provider`.
+    fn url_groups(&self, config: &Value) -> Vec<UrlGroup> {
+        let mut groups = Vec::new();
+        for table in tables_that_select_a_model(config) {
+            for url in ["base_url", "provider"] {
+                let headers = ["default_headers", "extra_headers"];
+                groups.push(UrlGroup {
+                    url: field_of(&table, url),
+                    keys: vec![field_of(&table, "api_key")],
+                    other_credentials: headers.map(|name| field_of(&table, name)).into(),
+                    // A URL with no key beside it may get one from `.env` or from the shell.
+                    gets_login: url == "base_url",
+                    ..UrlGroup::default()
+                });
+            }
+        }
+        groups
+    }
+}
+
+fn tables_that_select_a_model(config: &Value) -> Vec<FieldPath> {
+    let mut tables = Vec::from(["model", "delegation", "fallback_model"].map(tree::path));
+    for (task, _) in tree::fields(&config["auxiliary"]) {
+        tables.push(tree::child_path("auxiliary", task));
+    }
+    tables
+}
+
+fn field_of(table: &[String], name: &str) -> FieldPath {
+    [table, &[name.into()]].concat()
+}

@@ -4,7 +4,7 @@ use std::path::PathBuf;
 
 use anyhow::{Context, Result, bail, ensure};
 
-use super::Change;
+use super::{Change, way_out::read_without_broken_config};
 use crate::{
     agents::{Agent, AgentHome, Plan},
     apply::{
@@ -53,13 +53,14 @@ impl<'a> Change<'a> {
         if self.approvals.is_changed() {
             self.approvals.forget_deleted_keys(&self.store.state);
         }
-        let report = match &self.lock {
+        let mut report = match &self.lock {
             Some(lock) => self.write(lock, label)?,
             None => self.preview()?,
         };
+        report.files.extend(self.report_on_unused_keys());
         if self.lock.is_some() && !self.undone.is_empty() {
             // An undo may have reverted config.toml.
-            self.store = Store::read(self.store.host)?;
+            self.store = read_without_broken_config(self.store.host)?;
         }
         Ok(Applied {
             store: self.store,
@@ -111,6 +112,7 @@ impl<'a> Change<'a> {
             history.push(entry)?;
         }
         let unused_secrets = history.take_unused_secrets()?;
+        saved_secrets.will_delete(&unused_secrets)?;
         writes.extend(self.data_file_writes(&history, entry.is_some())?);
 
         match journal::write_all(host, lock, &writes, &history.managed.created_folders)? {
@@ -137,11 +139,9 @@ impl<'a> Change<'a> {
 
     /// Reads the files as they are now, and works out their new text.
     fn work_out_writes(&self) -> Result<PendingWrites<'_>> {
-        let mut pending = PendingWrites::new(self.store.host, &self.history.managed);
+        let mut pending = PendingWrites::new(&self.store, &self.history.managed);
         self.add_config_edit(&mut pending)?;
-        for entry in &self.undone {
-            pending.undo(entry)?;
-        }
+        self.add_undo(&mut pending)?;
         for home in &self.agents.homes {
             self.write_or_restore(&mut pending, home)
                 .context(AgentBlocked { agent: home.agent })?;
@@ -195,7 +195,7 @@ impl<'a> Change<'a> {
 
     /// Everything that ccs wants in `home`: the active profile and the pin hook. It comes with the
     /// home as the state has it. `None` means that ccs wants nothing there.
-    fn plan_for(&self, home: &AgentHome) -> Result<Option<(&AgentHome, Plan)>> {
+    pub(super) fn plan_for(&self, home: &AgentHome) -> Result<Option<(&AgentHome, Plan)>> {
         self.check_approved(home)?;
         let pin_hook = self.store.state.selection.pin_hook_in(home);
         let (home, mut plan) = match (self.active_in(home), pin_hook) {

@@ -2,6 +2,7 @@
 //!
 //! This file has the changes to the active profiles, the pins and the keys. `providers.rs` has
 //! those to `config.toml`, `undo.rs` reverts an earlier change, and `commit.rs` writes the result.
+//! `way_out.rs` has what `off`, `undo` and `doctor --fix` need when something is broken.
 
 mod approvals;
 mod commit;
@@ -10,6 +11,7 @@ mod providers;
 #[cfg(test)]
 mod tests;
 mod undo;
+mod way_out;
 
 use std::path::Path;
 
@@ -25,7 +27,8 @@ use super::{
     history::{History, HistoryEntry},
     key_changes::KeyChanges,
     lock::Lock,
-    open_store,
+    moved_home, open_store,
+    unused_keys::UnusedKey,
 };
 use crate::{
     agents::{Agent, AgentHome, Profile},
@@ -50,6 +53,7 @@ pub struct Change<'a> {
     config: ConfigChanges,
     agents: AgentChanges,
     keys: KeyChanges,
+    deleted_unused_keys: Vec<UnusedKey>,
     /// The earlier changes to revert, the latest first.
     undone: Vec<HistoryEntry>,
 }
@@ -95,7 +99,8 @@ impl<'a> Change<'a> {
         Self::new(open_store(host)?, None)
     }
 
-    fn new(store: Store<'a>, lock: Option<Lock>) -> Result<Self> {
+    fn new(mut store: Store<'a>, lock: Option<Lock>) -> Result<Self> {
+        moved_home::update_selection(store.host, &mut store.state.selection);
         if let Some(lock) = &lock {
             first_approval::save(&store, lock)?;
         }
@@ -108,6 +113,7 @@ impl<'a> Change<'a> {
             config: ConfigChanges::default(),
             agents: AgentChanges::default(),
             keys: KeyChanges::default(),
+            deleted_unused_keys: Vec::new(),
             undone: Vec::new(),
         })
     }
@@ -139,7 +145,7 @@ impl<'a> Change<'a> {
 
     /// The home that the agent would use now. If ccs knows that folder by another path, such as a
     /// symlink, it keeps that path, because the history finds files by their paths.
-    fn locate_home(&self, agent: &'static Agent) -> AgentHome {
+    pub(super) fn locate_home(&self, agent: &'static Agent) -> AgentHome {
         let located = AgentHome::locate(agent, self.store.host);
         for known in self.homes_of(agent) {
             if known.folder != located.folder && known.is_same_as(&located) {

@@ -1,9 +1,13 @@
 //! Reverting the latest change.
 
-use anyhow::Result;
+use anyhow::{Context, Result};
 
-use super::Change;
-use crate::apply::history::HistoryEntry;
+use super::{AgentBlocked, Change};
+use crate::apply::{
+    history::HistoryEntry,
+    moved_home,
+    pending_writes::{PendingWrites, ProfileChange},
+};
 
 /// What an `undo` does that the user may have to confirm.
 #[derive(Debug, PartialEq)]
@@ -20,10 +24,9 @@ pub struct UndoSummary {
 impl Change<'_> {
     /// Reverts the latest change that has a label, and all the changes after it.
     /// `None` means that there is no such change, and then this one should not be committed.
-    ///
-    /// The commit reverts the files, so [`Change::store`] has the same providers until then.
     pub fn undo(&mut self) -> Result<Option<UndoSummary>> {
-        while let Some(entry) = self.history.pop()? {
+        while let Some(mut entry) = self.history.pop()? {
+            moved_home::update_entry(self.store.host, &mut entry);
             let state = &mut self.store.state;
             if let Some((old_name, new_name)) = &entry.renamed {
                 state.rename_provider(new_name, old_name);
@@ -36,10 +39,52 @@ impl Change<'_> {
                 for provider in &summary.deleted_keys {
                     self.delete_key(provider);
                 }
+                let pending = PendingWrites::new(&self.store, &self.history.managed);
+                if let Some(config) = pending.config_after_undo(&self.undone)? {
+                    self.store.config = config;
+                }
                 return Ok(Some(summary));
             }
         }
         Ok(None)
+    }
+
+    pub(super) fn add_undo(&self, pending: &mut PendingWrites) -> Result<()> {
+        if self.undone.is_empty() {
+            return Ok(());
+        }
+        for home in pending.undo(&self.undone, &self.profile_changes())? {
+            let written = match self.plan_for(&home) {
+                Ok(Some((home, plan))) => pending.rewrite_for_undo(home, &plan),
+                Ok(None) => pending.restore_home(&home),
+                Err(error) => Err(error),
+            };
+            written.context(AgentBlocked { agent: home.agent })?;
+        }
+        Ok(())
+    }
+
+    fn profile_changes(&self) -> Vec<ProfileChange> {
+        let old = &self.state_before.selection.active;
+        let mut changes = Vec::new();
+        for active in old.iter().chain(&self.store.state.selection.active) {
+            let home = &active.home;
+            let before = old.iter().find(|each| each.home.is_same_as(home));
+            let after = self.active_in(home);
+            if before.map(|each| &each.provider) == after.map(|each| &each.provider) {
+                continue;
+            }
+            // An undo that needs no plan must work without one.
+            let planned = self.plan_for(home).unwrap_or_else(|error| {
+                log::debug!("there is no plan for {}: {error:#}", home.agent.id);
+                None
+            });
+            changes.push(ProfileChange {
+                home: home.clone(),
+                plan: planned.map(|(_, plan)| plan),
+            });
+        }
+        changes
     }
 
     /// `None` means that the entry has no label.

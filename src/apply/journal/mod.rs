@@ -83,7 +83,7 @@ pub(super) fn write_all(
     }
 }
 
-fn check_writable(path: &Path) -> Result<()> {
+pub(super) fn check_writable(path: &Path) -> Result<()> {
     let is_read_only = fs::metadata(path).is_ok_and(|file| file.permissions().readonly());
     ensure!(
         !is_read_only,

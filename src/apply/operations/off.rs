@@ -4,7 +4,7 @@ use anyhow::Result;
 
 use crate::{
     agents::{Agent, AgentHome},
-    apply::{Applied, Change},
+    apply::{AgentBlocked, Applied, Change},
     store::{EffectiveProfile, Scope, Store},
     sys::Host,
 };
@@ -13,24 +13,69 @@ pub struct TurnedOff<'a> {
     pub applied: Applied<'a>,
     /// The homes that had something of ccs's in them.
     pub homes: Vec<AgentHome>,
+    /// The agents whose files could not be changed, each with the cause. They stay as they were.
+    pub failures: Vec<(&'static Agent, anyhow::Error)>,
 }
 
-/// `label` is how `undo` will describe the change.
+/// `label` is how `undo` will describe the change. One agent's problem does not stop the others.
 pub fn turn_off<'a>(
     host: &'a Host,
     agents: &[&'static Agent],
     label: &str,
 ) -> Result<TurnedOff<'a>> {
-    let mut change = Change::begin(host)?;
-    let homes: Vec<AgentHome> = agents
-        .iter()
-        .flat_map(|agent| change.homes_of(agent))
-        .collect();
-    for home in &homes {
+    let mut agents = agents.to_vec();
+    let mut notes = Vec::new();
+    let mut failures = Vec::new();
+    loop {
+        let change = Change::begin_off(host, &mut notes)?;
+        let error = match restore(change, &agents, label) {
+            Ok((mut applied, homes)) => {
+                notes.dedup();
+                applied.notes.extend(notes);
+                return Ok(TurnedOff {
+                    applied,
+                    homes,
+                    failures,
+                });
+            }
+            Err(error) => error,
+        };
+        let blocked = error.downcast_ref::<AgentBlocked>().map(|each| each.agent);
+        let Some(blocked) = blocked.filter(|agent| agents.contains(agent)) else {
+            return Err(error);
+        };
+        agents.retain(|agent| *agent != blocked);
+        failures.push((blocked, error));
+    }
+}
+
+/// Also returns the homes that had something of ccs's in them.
+fn restore<'a>(
+    mut change: Change<'a>,
+    agents: &[&'static Agent],
+    label: &str,
+) -> Result<(Applied<'a>, Vec<AgentHome>)> {
+    let mut homes = Vec::new();
+    // These have no record, but their files may still have settings from ccs.
+    let mut unrecorded = Vec::new();
+    for agent in agents {
+        homes.extend(change.homes_of(agent));
+        let located = change.locate_home(agent);
+        if !homes.iter().any(|home| home.is_same_as(&located)) {
+            unrecorded.push(located);
+        }
+    }
+    for home in homes.iter().chain(&unrecorded) {
         change.restore(home);
         change.remove_pin_hook(home);
     }
     let mut applied = change.commit(Some(label))?;
+    for home in unrecorded {
+        let mut paths = applied.files.iter().map(|file| &file.path);
+        if paths.any(|path| *path == home.file || path.starts_with(&home.folder)) {
+            homes.push(home);
+        }
+    }
     for home in &homes {
         applied.notes.extend(home.agent.off_note.map(String::from));
     }
@@ -40,7 +85,7 @@ pub fn turn_off<'a>(
     applied
         .notes
         .extend(note_on_unguarded_pins(&applied.store, agents));
-    Ok(TurnedOff { applied, homes })
+    Ok((applied, homes))
 }
 
 /// `off` ends only the global switch, so a pin or this terminal's choice still applies.

@@ -13,7 +13,7 @@ use crate::{
 
 /// What `undo` would revert now.
 pub fn next_undo(host: &Host) -> Result<UndoSummary> {
-    Change::dry_run(host)?
+    Change::dry_run_of_undo(host)?
         .undo()?
         .context("There is nothing to undo.")
 }
@@ -31,7 +31,7 @@ pub fn risks_of_undo(summary: &UndoSummary) -> Vec<Risk> {
 
 /// Reverts the last change, if it is still the one that the user `agreed` to.
 pub fn undo<'a>(host: &'a Host, agreed: &UndoSummary) -> Result<Applied<'a>> {
-    let mut change = Change::begin(host)?;
+    let mut change = Change::begin_undo(host)?;
     let providers = &change.store().config.providers;
     let names_before: HashSet<String> = providers.iter().map(|each| each.name.clone()).collect();
     ensure!(

@@ -1,6 +1,6 @@
 //! `ccs off`
 
-use anyhow::Result;
+use anyhow::{Result, bail};
 
 use crate::{
     agents::{self, AGENTS, Agent},
@@ -21,13 +21,17 @@ pub fn run(host: &Host, options: Options, args: OffArgs) -> Result<()> {
         return Ok(());
     }
     let label = format!("off {}", args.agents.join(" "));
-    let TurnedOff { applied, homes } = operations::turn_off(host, &agents, label.trim())?;
+    let TurnedOff {
+        applied,
+        homes,
+        failures,
+    } = operations::turn_off(host, &agents, label.trim())?;
     let mut summary = String::new();
     for home in &homes {
         let file = host.show(&home.file);
         summary += &format!("Restored the config of {} ({file}).\n", home.agent.title);
     }
-    if summary.is_empty() {
+    if summary.is_empty() && failures.is_empty() {
         summary += "There is nothing to restore.";
     }
     report::applied(options, &applied, &summary)?;
@@ -38,7 +42,22 @@ pub fn run(host: &Host, options: Options, args: OffArgs) -> Result<()> {
              `ccs env --unset` prints the commands that clear them.",
         );
     }
-    Ok(())
+    if failures.is_empty() {
+        return Ok(());
+    }
+    let problems: Vec<String> = failures.iter().map(describe_failure).collect();
+    bail!("{}", problems.join(" "))
+}
+
+fn describe_failure((agent, error): &(&Agent, anyhow::Error)) -> String {
+    // The outermost context says that nothing was changed, which is true only of this agent.
+    let causes: Vec<String> = error.chain().skip(1).map(ToString::to_string).collect();
+    format!(
+        "Cannot restore the config of {}: {}. Then run `ccs off {}`.",
+        agent.title,
+        causes.join(": ").trim_end_matches('.'),
+        agent.id
+    )
 }
 
 fn named_or_all(names: &[String]) -> Result<Vec<&'static Agent>> {

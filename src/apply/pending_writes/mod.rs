@@ -3,30 +3,40 @@
 //! A `FileEdit` has a file's old and new text. `forward` and `backward` return it inside a
 //! `FileUpdate`, which adds the next restore patch. Each update is then recorded three times: as a
 //! `FileWrite` for the journal, a `ChangedFile` for `undo`, and a `FileReport` for the user.
+//! `unrecorded.rs` deals with files that have no restore patch, and `undo.rs` with an undo.
 
-use std::path::{Path, PathBuf};
+mod undo;
+mod unrecorded;
 
-use anyhow::{Context, Result};
+use std::{
+    collections::BTreeMap,
+    path::{Path, PathBuf},
+};
+
+use anyhow::{Context, Result, ensure};
 use serde_json::Value;
 
+pub(super) use self::undo::ProfileChange;
 use super::{
     backward,
     file_edit::{FileEdit, FileUpdate, UserEdits},
+    file_rules::{FileOwner, FileRules},
     forward,
-    history::{ChangedFile, HistoryEntry, ManagedFile, ManagedFiles},
-    journal::{ChangedFields, FileWrite},
+    history::{ChangedFile, ManagedFile, ManagedFiles},
+    journal::{self, ChangedFields, FileWrite},
+    leftovers::Remaining,
     stash::StashedSecrets,
     undo_patch::UndoPatch,
     workaround,
 };
 use crate::{
-    agents::{AgentHome, ConfigRules, Plan, Workaround},
+    agents::{AgentHome, Plan, Workaround},
     edit::{
-        Format,
+        self, Format,
         diff::{self, Delta},
         tree::{self, FieldPath},
     },
-    store::Config,
+    store::{Config, Store},
     sys::{Host, files},
 };
 
@@ -43,6 +53,11 @@ pub struct FileReport {
 /// The edits of one change. Its methods read files, but write nothing.
 pub(super) struct PendingWrites<'a> {
     host: &'a Host,
+    config: &'a Config,
+    is_undo: bool,
+    /// The files that have something from ccs, although the history does not say so. Their
+    /// patches are never saved, because the user may have put a credential into ccs's tables.
+    recognised: BTreeMap<PathBuf, ManagedFile>,
 
     // What the commit writes.
     pub writes: Vec<FileWrite>,
@@ -58,9 +73,13 @@ pub(super) struct PendingWrites<'a> {
 }
 
 impl<'a> PendingWrites<'a> {
-    pub fn new(host: &'a Host, managed: &'a ManagedFiles) -> Self {
+    pub fn new(store: &'a Store, managed: &'a ManagedFiles) -> Self {
+        let host = store.host;
         Self {
             host,
+            config: &store.config,
+            is_undo: false,
+            recognised: BTreeMap::new(),
             writes: Vec::new(),
             stash: StashedSecrets::new(host, &managed.stashed),
             managed: managed.clone(),
@@ -72,10 +91,12 @@ impl<'a> PendingWrites<'a> {
 
     /// Makes the files in `home` say what `plan` asks for, and nothing else from ccs.
     pub fn apply_plan(&mut self, home: &AgentHome, plan: &Plan) -> Result<()> {
+        self.recognise_files(home, plan)?;
         for file in &plan.files {
             let text = self.read(&file.path)?;
-            let restore_patch = self.managed.restore_patch(&file.path);
-            let rules = home.agent.rules;
+            let restore_patch = self.restore_patch(&file.path).cloned();
+            let restore_patch = restore_patch.as_ref();
+            let rules = &self.rules(home, &file.path, file.format);
             let update =
                 forward::apply_plan(text.as_deref(), restore_patch, file, rules, &mut self.stash)
                     .with_context(|| file.path.display().to_string())?;
@@ -86,13 +107,13 @@ impl<'a> PendingWrites<'a> {
 
     /// Restores every file in `home` to what it was before ccs.
     pub fn restore_home(&mut self, home: &AgentHome) -> Result<()> {
-        self.restore_files_not_in_plan(home, &Plan::default())
+        self.apply_plan(home, &Plan::default())
     }
 
     /// Restores the files in `home` that ccs wrote earlier, and that `plan` does not have.
     fn restore_files_not_in_plan(&mut self, home: &AgentHome, plan: &Plan) -> Result<()> {
         let mut unwanted = Vec::new();
-        for (path, file) in &self.managed.files {
+        for (path, file) in self.managed.files.iter().chain(&self.recognised) {
             if file.home.is_same_as(home) && plan.for_file(path).is_none() {
                 unwanted.push((path.clone(), file.restore_patch.clone()));
             }
@@ -101,23 +122,62 @@ impl<'a> PendingWrites<'a> {
             .into_iter()
             .partition(|(_, patch)| patch.format == Format::Text);
 
-        let rules = home.agent.rules;
-        let mut keeps_own_table = false;
         for (path, patch) in configs {
-            let update = self.follow_patch(&path, &patch, rules)?;
-            let kept = &update.user_edits.kept;
-            keeps_own_table |= kept.iter().any(|field| patch.is_in_own_table(field, rules));
-            self.add_agent_update(&path, home, update)?;
+            self.restore_file(&path, home, &patch)?;
         }
-        if keeps_own_table {
-            log::debug!("keeping ccs's scripts, because a table that the user edited calls them");
-            return Ok(());
-        }
+        let profile_files = home.agent.cleanup.other_files(home);
+        let keeps_own_table = self.has_kept_table(home);
         for (path, patch) in scripts {
-            let update = self.follow_patch(&path, &patch, rules)?;
-            self.add_agent_update(&path, home, update)?;
+            if keeps_own_table && profile_files.contains(&(path.clone(), Format::Text)) {
+                log::debug!("keeping {}, which an edited table needs", path.display());
+            } else {
+                self.restore_file(&path, home, &patch)?;
+            }
         }
         Ok(())
+    }
+
+    fn restore_file(&mut self, path: &Path, home: &AgentHome, patch: &UndoPatch) -> Result<()> {
+        let rules = self.rules(home, path, patch.format);
+        let update = self.follow_patch(path, patch, Remaining::Nothing, &rules)?;
+        if update.edit.changes_file() {
+            // The journal checks this too, but its error would not say which agent is blocked.
+            journal::check_writable(&files::resolve(path))?;
+        }
+        self.add_agent_update(path, home, update)
+    }
+
+    /// Whether the main config will have a table of ccs's that the user edited.
+    fn has_kept_table(&self, home: &AgentHome) -> bool {
+        let Some(tables) = self.managed.kept_tables.get(&home.file) else {
+            return false;
+        };
+        let text = self.read(&home.file).ok().flatten().unwrap_or_default();
+        let values = edit::parse(home.agent.format, &text).unwrap_or_default();
+        tables
+            .iter()
+            .any(|table| tree::get(&values, table).is_some())
+    }
+
+    fn restore_patch(&self, path: &Path) -> Option<&UndoPatch> {
+        let file = self.managed.files.get(path).or(self.recognised.get(path))?;
+        Some(&file.restore_patch)
+    }
+
+    fn rules<'h>(&self, home: &'h AgentHome, path: &Path, format: Format) -> FileRules<'h>
+    where
+        'a: 'h,
+    {
+        let kept_tables = self.managed.kept_tables.get(path).into_iter().flatten();
+        FileRules {
+            config: home.agent.rules,
+            owner: Some(FileOwner {
+                host: self.host,
+                home,
+            }),
+            format,
+            kept_tables: kept_tables.cloned().collect(),
+        }
     }
 
     /// Writes only the fields in which `new_plan` differs from `old_plan`.
@@ -149,45 +209,16 @@ impl<'a> PendingWrites<'a> {
         Ok(())
     }
 
-    /// Reverts what an earlier change did to each of its files.
-    pub fn undo(&mut self, entry: &HistoryEntry) -> Result<()> {
-        for file in entry.files.iter().rev() {
-            match &file.home {
-                Some(home) => self.undo_agent_file(file, home)?,
-                None => self.undo_ccs_config(file)?,
-            }
-        }
-        Ok(())
-    }
-
-    fn undo_agent_file(&mut self, file: &ChangedFile, home: &AgentHome) -> Result<()> {
-        let update = FileUpdate {
-            restore_patch: file.restore_patch_before.clone(),
-            ..self.follow_patch(&file.path, &file.undo_patch, home.agent.rules)?
-        };
-        self.add_agent_update(&file.path, home, update)
-    }
-
-    fn undo_ccs_config(&mut self, file: &ChangedFile) -> Result<()> {
-        let update = self.follow_patch(&file.path, &file.undo_patch, ConfigRules::NONE)?;
-        Config::parse(&update.edit.new.text).context(
-            "config.toml was edited by hand after this change, and would not load without it. \
-             Run `ccs edit` to change it yourself. The cause is",
-        )?;
-        self.note_user_edits(&file.path, &update.user_edits);
-        self.add_ccs_config_edit(&file.path, update.edit);
-        Ok(())
-    }
-
     fn follow_patch(
         &self,
         path: &Path,
         patch: &UndoPatch,
-        rules: ConfigRules,
+        remaining: Remaining,
+        rules: &FileRules,
     ) -> Result<FileUpdate> {
         log::debug!("reverting {}", path.display());
         let text = self.read(path)?;
-        backward::apply_undo_patch(text.as_deref(), patch, rules, &self.stash)
+        backward::apply_undo_patch(text.as_deref(), patch, remaining, rules, &self.stash)
             .with_context(|| path.display().to_string())
     }
 
@@ -200,10 +231,14 @@ impl<'a> PendingWrites<'a> {
         }
     }
 
-    /// Adds an edit of ccs's own `config.toml`. That file has no credentials and no restore patch.
-    pub fn add_ccs_config_edit(&mut self, path: &Path, edit: FileEdit) {
+    /// Adds an edit of ccs's own `config.toml`. That file has no restore patch, and can have a
+    /// credential only in a comment.
+    pub fn add_ccs_config_edit(&mut self, path: &Path, mut edit: FileEdit) {
         if !edit.changes_file() {
             return;
+        }
+        if !self.is_undo {
+            self.stash.stash_comments(&mut edit.new.to_old);
         }
         self.changed_files.push(ChangedFile {
             path: path.into(),
@@ -221,6 +256,9 @@ impl<'a> PendingWrites<'a> {
         home: &AgentHome,
         update: FileUpdate,
     ) -> Result<()> {
+        if self.is_undo {
+            self.check_no_credential_is_lost(path, &update)?;
+        }
         let FileUpdate {
             edit,
             user_edits,
@@ -228,7 +266,17 @@ impl<'a> PendingWrites<'a> {
         } = self
             .with_workaround(path, home, update)
             .with_context(|| path.display().to_string())?;
+        ensure!(
+            edit.new.text.len() as u64 <= files::MAX_FILE_BYTES,
+            "{} would be larger than the limit of 16 MiB. Make it smaller.",
+            path.display()
+        );
         self.note_user_edits(path, &user_edits);
+        self.recognised.remove(path);
+        if !user_edits.kept_tables.is_empty() {
+            let kept_tables = self.managed.kept_tables.entry(path.into()).or_default();
+            kept_tables.extend(user_edits.kept_tables);
+        }
 
         let previous = self.replace_restore_patch(path, home, restore_patch.clone());
         let old_delta = previous.as_ref().map(|patch| &patch.delta);
@@ -267,7 +315,8 @@ impl<'a> PendingWrites<'a> {
             None => Ok(update),
             Some(Workaround::KeepFields { fields, note }) => {
                 self.notes.push(note);
-                workaround::keep_fields(update, &fields, home.agent.rules, &mut self.stash)
+                let rules = self.rules(home, path, fields.format);
+                workaround::keep_fields(update, &fields, &rules, &mut self.stash)
             }
             Some(Workaround::PadToSize { size, note }) => {
                 self.notes.push(note);
@@ -331,8 +380,23 @@ impl<'a> PendingWrites<'a> {
         }
         if !edits.replaced.is_empty() {
             let place = describe_fields(&edits.replaced, &file);
+            let mut note = format!("ccs replaced your edit of {place}.");
+            if !self.is_undo {
+                note += " Run `ccs undo` to get it back.";
+            }
+            self.notes.push(note);
+        }
+        if !edits.lost_credentials.is_empty() {
+            let place = describe_fields(&edits.lost_credentials, &file);
             self.notes.push(format!(
-                "ccs replaced your edit of {place}. Run `ccs undo` to get it back."
+                "ccs could not restore {place}, because the key store cannot be found or no \
+                 longer has the value. Enter it there again."
+            ));
+        }
+        if !edits.urls_without_key.is_empty() {
+            let place = describe_fields(&edits.urls_without_key, &file);
+            self.notes.push(format!(
+                "ccs did not restore {place}. Without its key, that URL would get your login."
             ));
         }
     }

@@ -1,3 +1,0 @@
-//! Recognising what ccs wrote.
-
-pub trait CleanUp: Sync {}
