@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import importlib
 import os
 import shutil
 import subprocess
@@ -34,7 +35,7 @@ class Gateway:
                 command, stdin=subprocess.DEVNULL, capture_output=True, encoding="utf-8", check=False
             )
         except OSError as error:
-            raise NoKey(f"cannot run ccs ({error}); `ccs doctor --fix` mends that") from None
+            raise NoKey(f"Cannot run ccs: {error}. Run `ccs doctor --fix`.") from None
         if done.returncode:
             raise NoKey(done.stderr.strip())
         self.command, self.key = command, done.stdout.strip()
@@ -66,7 +67,20 @@ def follow_config(**_: Any) -> None:
             name: value for name, value in (provider.get("extra_headers") or {}).items() if value
         }
         os.environ[provider["key_env"]] = gateway.key
-        os.environ[provider["key_env"] + "_URL"] = provider["base_url"]
+        os.environ[provider["key_env"] + "_URL"] = anthropic_url(provider["base_url"])
+    keep_side_tasks_on_provider()
+
+
+def anthropic_url(base_url: str) -> str:
+    """Hermes keeps the Anthropic protocol for a fallback only if the URL ends in /anthropic."""
+    return base_url.removesuffix("/v1") if base_url.endswith("/anthropic/v1") else base_url
+
+
+def keep_side_tasks_on_provider() -> None:
+    """If a side task fails, Hermes tries every provider whose key it finds."""
+    side_tasks: Any = importlib.import_module("agent.auxiliary_client")
+    side_tasks._get_provider_chain = list
+    side_tasks._VISION_AUTO_PROVIDER_ORDER = ()
 
 
 def sign(request: httpx.Request) -> None:

@@ -1,5 +1,5 @@
-// Gives OpenCode its key from ccs. Written by ccs, and removed by `ccs off`.
-// ccs appends the constant `setup`.
+// Gives OpenCode its key from ccs, and keeps its agents on the provider.
+// Written by ccs, and removed by `ccs off`. ccs appends the constant `setup`.
 import { execFile } from "node:child_process";
 
 const KEY_HEADERS = ["authorization", "x-api-key", "x-goog-api-key"];
@@ -9,7 +9,7 @@ function fetchKey() {
   const [program, ...args] = setup.command;
   return new Promise((resolve, reject) => {
     execFile(program, args, (error, stdout, stderr) => {
-      if (error) reject(new Error(stderr.trim() || "cannot run ccs; `ccs doctor --fix` mends that"));
+      if (error) reject(new Error(stderr.trim() || "Cannot run ccs. Run `ccs doctor --fix`."));
       else resolve(stdout.trim());
     });
   });
@@ -19,7 +19,7 @@ function fetchKey() {
 let key;
 
 /**
- * The config holds only a placeholder. The key joins a request here, and only one to its own origin.
+ * The config has only a placeholder. This adds the key, but only for the provider's own origin.
  * @param {string | URL} url
  * @param {RequestInit} init
  * @returns {Promise<Response>}
@@ -27,7 +27,10 @@ let key;
 async function send(url, init) {
   const origin = new URL(url).origin;
   if (origin !== setup.origin) {
-    throw new Error(`ccs withholds the key: it is for ${setup.origin}, and a config aims OpenCode at ${origin}`);
+    throw new Error(
+      `ccs did not give out the key. It is for ${setup.origin}, ` +
+        `but a config sends OpenCode to ${origin}.`,
+    );
   }
   const attempt = async () => {
     key ??= await fetchKey();
@@ -44,12 +47,54 @@ async function send(url, init) {
   return key === refused ? response : attempt();
 }
 
-export const Ccs = async () => ({
-  /** @param {{ provider?: Record<string, { options?: Record<string, unknown> }> }} config */
-  config: async (config) => {
-    const options = config.provider?.[setup.provider]?.options;
-    if (!options || process.env.CCS_RUN?.endsWith("/opencode")) return;
-    Object.assign(process.env, setup.env);
-    options.fetch = send;
-  },
-});
+/**
+ * @typedef {object} Config
+ * @property {string} [model]
+ * @property {string} [small_model]
+ * @property {Record<string, { model?: string }>} [agent]
+ * @property {Record<string, { model?: string }>} [command]
+ * @property {Record<string, { options?: Record<string, unknown> }>} [provider]
+ */
+
+/** @param {string | undefined} model */
+function isOwnModel(model) {
+  return model?.startsWith(`${setup.provider}/`);
+}
+
+/**
+ * These models can come from files that ccs does not edit, such as an agent's Markdown file.
+ * @param {Config} config
+ */
+function removeOtherModels(config) {
+  if (!isOwnModel(config.small_model)) delete config.small_model;
+  const entries = [...Object.values(config.agent ?? {}), ...Object.values(config.command ?? {})];
+  for (const entry of entries) {
+    if (!isOwnModel(entry.model)) delete entry.model;
+  }
+}
+
+export const Ccs = async () => {
+  /** @type {string | undefined} */
+  let modelID;
+  return {
+    /** @param {Config} config */
+    config: async (config) => {
+      const options = config.provider?.[setup.provider]?.options;
+      if (!options || process.env.CCS_RUN?.endsWith("/opencode")) return;
+      Object.assign(process.env, setup.env);
+      options.fetch = send;
+      if (!isOwnModel(config.model)) return;
+      modelID = config.model?.slice(`${setup.provider}/`.length);
+      removeOtherModels(config);
+    },
+    /**
+     * A session that is continued would keep its earlier provider.
+     * @param {{ model?: unknown }} input The model is there only if the user chose it.
+     * @param {{ message: { model: { providerID: string, modelID: string } } }} output
+     */
+    "chat.message": async (input, { message }) => {
+      if (!modelID || input.model || message.model.providerID === setup.provider) return;
+      message.model = { providerID: setup.provider, modelID };
+    },
+  };
+};

@@ -5,9 +5,12 @@ use std::path::{Path, PathBuf};
 use anyhow::Result;
 use serde_json::{Value, json};
 
-use super::{AGENT, API_MODES, CONFIG_FILE, Hermes, PLUGIN, provider_reference, url_variable};
+use super::{
+    AGENT, API_MODES, CONFIG_FILE, Hermes, PLUGIN, headers, provider_reference, routes,
+    url_variable,
+};
 use crate::{
-    agents::{AgentContext, ConfigPaths, FilePlan, Plan, WriteConfig},
+    agents::{AgentContext, AgentHome, ConfigPaths, FilePlan, Plan, WriteConfig},
     profile::{Role, Settings},
     sys::{Host, files},
     wire::Protocol,
@@ -24,21 +27,35 @@ impl WriteConfig for Hermes {
     }
 
     fn plan(&self, context: &AgentContext) -> Result<Plan> {
-        let folder = &context.home.folder;
         let mut plan = Plan::default();
-        plan.own_file(folder.join("plugins/ccs/__init__.py"), PLUGIN);
-        plan.own_file(folder.join("plugins/ccs/plugin.yaml"), "name: ccs\n");
+        add_plugin_files(&mut plan, context.home, "ccs", PLUGIN);
 
         let file = plan.file(&context.home.file, AGENT.format);
         select_main_model(file, context)?;
         add_provider(file, context)?;
         set_limits(file, context.settings);
+        routes::keep_on_provider(file, &provider_reference(context));
+        headers::remove_credentials(file);
         select_other_models(file, context);
-        file.include("plugins.enabled", "ccs");
-        file.exclude("plugins.disabled", "ccs");
+        enable_plugin(file, "ccs");
         file.set("ccs", plugin_settings(context));
         Ok(plan)
     }
+}
+
+pub(super) fn add_plugin_files(plan: &mut Plan, home: &AgentHome, name: &str, source: &str) {
+    let folder = plugin_folder(home, name);
+    plan.own_file(folder.join("__init__.py"), source);
+    plan.own_file(folder.join("plugin.yaml"), format!("name: {name}\n"));
+}
+
+pub(super) fn plugin_folder(home: &AgentHome, name: &str) -> PathBuf {
+    home.folder.join("plugins").join(name)
+}
+
+pub(super) fn enable_plugin(file: &mut FilePlan, name: &str) {
+    file.include("plugins.enabled", name);
+    file.exclude("plugins.disabled", name);
 }
 
 fn config_folder(host: &Host) -> PathBuf {
@@ -139,8 +156,6 @@ fn select_other_models(file: &mut FilePlan, context: &AgentContext) {
     if let Some(model) = context.profile.model(Role::Small) {
         for task in SMALL_TASKS {
             file.set(task, json!({ "provider": provider, "model": model }));
-            file.remove(&format!("{task}.base_url"));
-            file.remove(&format!("{task}.api_key"));
         }
     }
 }

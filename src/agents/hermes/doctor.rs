@@ -4,13 +4,14 @@ use std::path::{Path, PathBuf};
 
 use serde_json::Value;
 
-use super::{Hermes, provider_reference};
+use super::{AGENT, Hermes, PLUGIN, config::plugin_folder, provider_reference, routes};
 use crate::{
     agents::{
-        AgentContext, AgentHome, Diagnose, Diagnostic, DiagnosticKind, Severity, read_config,
+        AgentContext, AgentHome, Diagnose, Diagnostic, DiagnosticKind, FilePlan, Severity,
+        read_config,
     },
-    edit::{Format, tree},
-    sys::Host,
+    edit::{Format, diff, tree},
+    sys::{Host, files, mask},
 };
 
 impl Diagnose for Hermes {
@@ -25,6 +26,8 @@ impl Diagnose for Hermes {
     fn check_profile(&self, context: &AgentContext) -> Vec<Diagnostic> {
         let mut diagnostics = Vec::from_iter(check_credential_pool(context));
         diagnostics.extend(check_saved_variables(context));
+        diagnostics.extend(check_scheduled_jobs(context));
+        diagnostics.extend(check_earlier_routes(context));
         diagnostics
     }
 }
@@ -72,6 +75,55 @@ fn check_saved_variables(context: &AgentContext) -> Vec<Diagnostic> {
             );
             diagnostics.push(diagnostic.with_severity(severity));
         }
+    }
+    diagnostics
+}
+
+/// A profile that another version of ccs wrote may still have routes to other providers beside it.
+fn check_earlier_routes(context: &AgentContext) -> Option<Diagnostic> {
+    let home = context.home;
+    let script = plugin_folder(home, "ccs").join("__init__.py");
+    let config = read_or_skip(&home.file, AGENT.format);
+    let provider = provider_reference(context);
+    if files::read(&script).ok()?? == PLUGIN || config["model"]["provider"] != provider {
+        return None;
+    }
+    let mut plan = FilePlan::new(&home.file, AGENT.format);
+    routes::keep_on_provider(&mut plan, &provider);
+    let mut wanted = config.clone();
+    plan.apply_to(&mut wanted, AGENT.rules).ok()?;
+    let differences = diff::differences(&config, &wanted);
+    if differences.is_empty() {
+        return None;
+    }
+    let fields = tree::names(differences.iter().map(|difference| &difference.path));
+    let diagnostic = Diagnostic::new(
+        DiagnosticKind::Overridden,
+        context.host.show(&home.file),
+        format!("Hermes can send prompts to another provider because of {fields}."),
+        format!("Run `ccs use {}`.", context.profile),
+    );
+    Some(diagnostic.with_severity(Severity::Fatal))
+}
+
+/// Hermes rewrites the file of jobs at each run, so ccs does not edit it.
+fn check_scheduled_jobs(context: &AgentContext) -> Vec<Diagnostic> {
+    let path = context.home.folder.join("cron/jobs.json");
+    let saved = read_or_skip(&path, Format::Json);
+    let provider = provider_reference(context);
+    let mut diagnostics = Vec::new();
+    for job in tree::items(&saved["jobs"]) {
+        if job["enabled"] == false || !routes::goes_elsewhere(job, &provider) {
+            continue;
+        }
+        let id = mask::text(job["id"].as_str().unwrap_or_default());
+        let diagnostic = Diagnostic::new(
+            DiagnosticKind::Overridden,
+            context.host.show(&path),
+            format!("The scheduled job {id} sends its prompts to another provider."),
+            format!("Remove its `provider` and `base_url`, or run `hermes cron pause {id}`."),
+        );
+        diagnostics.push(diagnostic.with_severity(Severity::Fatal));
     }
     diagnostics
 }

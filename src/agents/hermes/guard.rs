@@ -2,7 +2,7 @@
 
 use serde_json::Value;
 
-use super::{AGENT, CONFIG_FILE, CUSTOM_PREFIX, Hermes, managed_folder, provider_url};
+use super::{AGENT, CONFIG_FILE, CUSTOM_PREFIX, Hermes, headers, managed_folder, provider_url};
 use crate::{
     agents::{AgentContext, AgentHome, LayerFile, Target, TraceRequests},
     edit::tree,
@@ -33,6 +33,10 @@ impl TraceRequests for Hermes {
 
     fn project_redirect(&self, _: &Value, _: &AgentContext) -> Option<Target> {
         None
+    }
+
+    fn reason_to_refuse(&self, config: &Value, context: &AgentContext) -> Option<String> {
+        headers::find_credential(config, context)
     }
 }
 

@@ -1,11 +1,17 @@
 //! Hermes. Its config is `config.yaml`, and a plugin that ccs installs runs the key hook.
+//!
+//! `config.rs` writes the profile. It uses `routes.rs` and `headers.rs` to take out the user's
+//! settings that would send a prompt or a credential to the wrong host.
 
 mod cleanup;
 mod config;
 mod doctor;
 mod guard;
+mod headers;
 mod import;
+mod pin_hook;
 mod request;
+mod routes;
 mod run;
 
 use std::path::PathBuf;
@@ -18,7 +24,7 @@ use super::{
 };
 use crate::{
     edit::{Format, tree},
-    profile::{Field, UrlStyle},
+    profile::{Endpoint, Field, UrlStyle},
     sys::Host,
     wire::{Protocol, TEST_PROMPT},
 };
@@ -150,7 +156,7 @@ pub static AGENT: Agent = Agent {
     config: &Hermes,
     guard: &Hermes,
     cleanup: &Hermes,
-    pin_hook: None,
+    pin_hook: Some(&Hermes),
     official_login: None,
     launcher: Some(&Hermes),
     doctor: Some(&Hermes),
@@ -165,6 +171,16 @@ fn provider_reference(context: &AgentContext) -> String {
 /// The variable that the provider's `api` field takes its URL from.
 fn url_variable(context: &AgentContext) -> String {
     format!("{}_URL", context.key_variable())
+}
+
+/// The URL without `/v1`, if it then ends in `/anthropic`. Only for such a URL does Hermes keep
+/// the Anthropic protocol for a fallback. The plugin has the same rule.
+fn anthropic_root(endpoint: &Endpoint) -> Option<&str> {
+    if endpoint.protocol != Protocol::Anthropic {
+        return None;
+    }
+    let root = endpoint.base_url.strip_suffix("/v1")?;
+    root.ends_with("/anthropic").then_some(root)
 }
 
 /// A provider's URL. A reference to [`url_variable`] is skipped, since it repeats `base_url`.

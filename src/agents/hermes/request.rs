@@ -1,5 +1,6 @@
 //! How the requests of Hermes differ from those of a plain client.
 
+use super::anthropic_root;
 use crate::{
     profile::{ModelRequest, Role},
     wire::{Auth, KeyHeader, Protocol},
@@ -21,7 +22,7 @@ pub(super) fn adjust(request: &mut ModelRequest, role: Role) {
 
 fn looks_like_anthropic(request: &ModelRequest) -> bool {
     let endpoint = &request.endpoint;
-    endpoint.origin() == "https://api.anthropic.com" || endpoint.base_url.ends_with("/anthropic")
+    endpoint.origin() == "https://api.anthropic.com" || anthropic_root(endpoint).is_some()
 }
 
 fn guess_openai_protocol(request: &ModelRequest) -> Protocol {
@@ -80,6 +81,7 @@ mod tests {
             ("https://g.example", "m", Protocol::OpenAiChat),
             ("https://g.example", "gpt-5.1", Protocol::OpenAiResponses),
             ("https://api.openai.com", "m", Protocol::OpenAiResponses),
+            ("https://g.example/anthropic", "m", Protocol::Anthropic),
             ("https://api.anthropic.com", "m", Protocol::Anthropic),
         ] {
             let fallback = request(base_url, Role::Fallback, model);

@@ -8,9 +8,13 @@ use std::{
 use anyhow::Result;
 use serde_json::{Value, json};
 
-use super::{CONFIG_FILE, Hermes, MANAGED_FOLDER_VARIABLE, PLUGIN, managed_folder, url_variable};
+use super::{
+    CONFIG_FILE, Hermes, MANAGED_FOLDER_VARIABLE, PLUGIN, anthropic_root, managed_folder, pin_hook,
+    url_variable,
+};
 use crate::{
     agents::{AgentContext, Launch, LaunchPlan, RunContext, run::check_no_administrator},
+    edit::tree,
     sys::Host,
 };
 
@@ -29,7 +33,7 @@ impl Launch for Hermes {
         }
         let id = context.provider_id();
         let mut overlay = run.overlay.clone();
-        overlay["plugins"] = plugin_lists(&run.wanted);
+        overlay["plugins"] = plugin_lists(&run.config, &run.wanted);
         run.neutralize(&mut overlay, |path| neutral_value(path, &id));
 
         let folder = launch.add_folder(run, &run_files(&overlay));
@@ -39,29 +43,38 @@ impl Launch for Hermes {
         // Some installations start Hermes through a script that clears PYTHONPATH.
         // The plugin is then not loaded, so ccs also sets the variables that it would set.
         launch.pass_key(context.key_variable());
-        launch.set_variable(url_variable(context), &context.endpoint.base_url);
+        let url = anthropic_root(&context.endpoint).unwrap_or(&context.endpoint.base_url);
+        launch.set_variable(url_variable(context), url);
         launch.variables.extend(context.settings.env.clone());
         Ok(())
     }
 }
 
 /// The administrator's lists replace the user's, so the overlay needs the user's items too.
-fn plugin_lists(wanted: &Value) -> Value {
+fn plugin_lists(config: &Value, wanted: &Value) -> Value {
     let plugins = &wanted["plugins"];
+    let mut enabled: Vec<&Value> = tree::items(&plugins["enabled"]).collect();
+    let pin_plugin = Value::from(pin_hook::PLUGIN_NAME);
+    let has_pin_hook = tree::items(&config["plugins"]["enabled"]).any(|name| *name == pin_plugin);
+    if has_pin_hook && !enabled.contains(&&pin_plugin) {
+        enabled.push(&pin_plugin);
+    }
     let disabled = plugins.get("disabled").cloned().unwrap_or(json!([]));
-    json!({ "enabled": plugins["enabled"], "disabled": disabled })
+    json!({ "enabled": enabled, "disabled": disabled })
 }
 
 fn neutral_value(path: &[&str], provider_id: &str) -> Option<Value> {
     match path {
-        // The run does not read the tables of other providers. `custom` has the shared timeout.
+        // Hermes skips a header that is null. It finds headers by URL, in any provider's table.
+        [.., "default_headers" | "extra_headers", _] => Some(Value::Null),
+        // The run reads nothing else of other providers. `custom` has the shared timeout.
         ["providers", id, ..] if *id != provider_id && *id != "custom" => None,
         ["providers", "custom", "request_timeout_seconds"] => Some(Value::Null),
         ["model", "context_length"] => Some(Value::Null),
         ["agent", "max_turns"] => Some(DEFAULT_MAX_TURNS.into()),
         ["agent", "api_max_retries"] => Some(DEFAULT_ATTEMPTS.into()),
         ["fallback_providers"] => Some(json!([])),
-        [_, .., "provider"] => Some("auto".into()),
+        ["auxiliary", _, "provider"] => Some("auto".into()),
         _ => Some("".into()),
     }
 }
@@ -110,7 +123,10 @@ mod tests {
             ("providers.custom.request_timeout_seconds", json!(null)),
             ("auxiliary.web_extract.provider", json!("auto")),
             ("auxiliary.web_extract.model", json!("")),
-            ("providers.ccs-a.extra_headers.X-Title", json!("")),
+            ("providers.ccs-a.extra_headers.X-Title", json!(null)),
+            ("providers.ccs-b.extra_headers.X-Title", json!(null)),
+            ("model.default_headers.Authorization", json!(null)),
+            ("delegation.provider", json!("")),
         ] {
             assert_eq!(neutral(path), Some(expected), "{path}");
         }

@@ -3,18 +3,20 @@
 use anyhow::Result;
 use serde_json::{Map, Value, json};
 
-use super::{AGENT, JSON_FILE, JSONC_FILE, OpenCode, PACKAGES, key_option};
+use super::{
+    AGENT, CONFIG_FILES, JSON_FILE, OpenCode, PACKAGES, key_option,
+    models::{AGENT_TABLES, model_of, remove_other_models},
+};
 use crate::{
-    agents::{AgentContext, ConfigPaths, Plan, WriteConfig},
+    agents::{AgentContext, AgentHome, ConfigPaths, FilePlan, Plan, WriteConfig},
     edit::Format,
     keys::PLACEHOLDER,
     profile::Role,
-    sys::Host,
+    sys::{Host, files},
 };
 
 const PLUGIN: &str = include_str!("../../../templates/opencode_plugin.js");
-/// The names that the main config can have, the strongest first.
-const CONFIG_FILES: [&str; 3] = [JSONC_FILE, JSON_FILE, "config.json"];
+const PLUGIN_FILE: &str = "plugins/ccs.js";
 /// OpenCode never asks for a longer reply than this.
 const MAX_OUTPUT_TOKENS: u32 = 32_000;
 
@@ -31,27 +33,23 @@ impl WriteConfig for OpenCode {
     }
 
     fn plan(&self, context: &AgentContext) -> Result<Plan> {
-        let folder = &context.home.folder;
         let settings = context.settings;
         let id = context.provider_id();
         let mut plan = Plan::default();
-        plan.own_file(folder.join("plugins/ccs.js"), plugin_script(context));
-
-        // If there is a plugin, OpenCode waits for npm at its start. Offline, npm retries for 70 s.
-        let npmrc = plan.file(folder.join(".npmrc"), Format::Dotenv);
-        npmrc.set_if_absent("fetch-retries", "0");
-        npmrc.set_if_absent("fetch-timeout", "10000");
+        add_plugin(
+            &mut plan,
+            context.home,
+            PLUGIN_FILE,
+            PLUGIN,
+            &plugin_setup(context),
+        );
 
         let file = plan.file(&context.home.file, AGENT.format);
         // OpenCode would add this itself, and the file would no longer be as ccs left it.
         file.set_if_absent("$schema", "https://opencode.ai/config.json");
-        file.set("model", format!("{id}/{}", context.profile.main_model()?));
-        if let Some(model) = context.profile.model(Role::Small) {
-            file.set("small_model", format!("{id}/{model}"));
-        }
-        // This would override `model`.
-        file.remove("agent.build.model");
+        select_models(file, context)?;
         file.include_if_present("enabled_providers", id.as_str());
+        file.exclude("disabled_providers", id.as_str());
         file.set(&format!("provider.{id}"), provider_table(context)?);
         file.set_each(&format!("provider.{id}.options.headers"), &settings.headers);
         file.set("agent.build.steps", settings.max_turns);
@@ -59,14 +57,56 @@ impl WriteConfig for OpenCode {
     }
 }
 
-fn plugin_script(context: &AgentContext) -> String {
-    let setup = json!({
+pub(super) fn add_plugin(
+    plan: &mut Plan,
+    home: &AgentHome,
+    file: &str,
+    source: &str,
+    setup: &Value,
+) {
+    let script = format!("{source}\nconst setup = {setup:#};\n");
+    plan.own_file(home.folder.join(file), script);
+
+    // If there is a plugin, OpenCode waits for npm at its start. Offline, npm retries for 70 s.
+    let npmrc = plan.file(home.folder.join(".npmrc"), Format::Dotenv);
+    npmrc.set_if_absent("fetch-retries", "0");
+    npmrc.set_if_absent("fetch-timeout", "10000");
+}
+
+/// Whether the installed plugin is not the one that this ccs writes.
+pub(super) fn has_outdated_plugin(home: &AgentHome) -> bool {
+    match files::read(&home.folder.join(PLUGIN_FILE)) {
+        Ok(Some(script)) => !script.starts_with(PLUGIN),
+        Ok(None) | Err(_) => false,
+    }
+}
+
+fn select_models(file: &mut FilePlan, context: &AgentContext) -> Result<()> {
+    let id = context.provider_id();
+    let main_model = format!("{id}/{}", context.profile.main_model()?);
+    file.set("model", main_model.as_str());
+    for table in AGENT_TABLES.into_iter().chain(["command"]) {
+        let id = id.clone();
+        file.edit(table, move |entries| remove_other_models(entries, &id));
+    }
+    match context.profile.model(Role::Small) {
+        Some(model) => file.set("small_model", format!("{id}/{model}")),
+        None => file.edit("small_model", move |model| {
+            if model_of(&id, model.as_str().unwrap_or_default()).is_none() {
+                *model = main_model.as_str().into();
+            }
+        }),
+    }
+    Ok(())
+}
+
+fn plugin_setup(context: &AgentContext) -> Value {
+    json!({
         "provider": context.provider_id(),
         "origin": context.endpoint.origin(),
         "command": context.hook_command(),
         "env": context.settings.env,
-    });
-    format!("{PLUGIN}\nconst setup = {setup:#};\n")
+    })
 }
 
 fn provider_table(context: &AgentContext) -> Result<Value> {

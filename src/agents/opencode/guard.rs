@@ -4,16 +4,20 @@ use std::path::{Path, PathBuf};
 
 use serde_json::Value;
 
-use super::{AGENT, JSON_FILE, JSONC_FILE, OpenCode, inline_config, run_provider_id};
+use super::{
+    AGENT, JSON_FILE, JSONC_FILE, OpenCode, config::has_outdated_plugin, inline_config,
+    run_provider_id,
+};
 use crate::{
     agents::{
-        AgentContext, AgentHome, LayerFile, Target, TraceRequests,
+        AgentContext, AgentHome, LayerFile, PROVIDER_ID_PREFIX, Target, TraceRequests,
         layers::{SystemFolder, project_folders},
     },
     edit::tree,
     sys::Host,
 };
 
+const DOT_FOLDER: &str = ".opencode";
 const SYSTEM_FOLDER: SystemFolder = SystemFolder {
     linux: "opencode",
     macos: "opencode",
@@ -33,7 +37,7 @@ impl TraceRequests for OpenCode {
                 layers.extend(config_files(&folder).map(project));
             }
         }
-        if let Some(folder) = host.path_var("OPENCODE_CONFIG_DIR") {
+        for folder in user_folders(host) {
             layers.extend(config_files(&folder).map(trusted));
         }
         layers.extend(config_files(&SYSTEM_FOLDER.path()).map(trusted));
@@ -43,7 +47,7 @@ impl TraceRequests for OpenCode {
     fn prompt_target(&self, config: &Value, host: &Host) -> Option<Target> {
         let mut config = config.clone();
         tree::merge(&mut config, &inline_config(host).ok()?);
-        let model = tree::text(&config, "agent.build.model").or(tree::text(&config, "model"))?;
+        let model = selected_model(&config, host)?;
         if let Some((id, _)) = model.split_once('/')
             && let Some(url) = config["provider"][id]["options"]["baseURL"].as_str()
         {
@@ -67,6 +71,35 @@ impl TraceRequests for OpenCode {
     }
 }
 
+/// The model that a prompt goes to if the user chooses no agent.
+fn selected_model<'a>(config: &'a Value, host: &Host) -> Option<&'a str> {
+    let main_model = tree::text(config, "model");
+    let is_from_ccs = main_model.is_some_and(|model| model.starts_with(PROVIDER_ID_PREFIX));
+    if is_from_ccs && !has_outdated_plugin(&AgentHome::locate(&AGENT, host)) {
+        // The plugin keeps every agent on this model's provider.
+        return main_model;
+    }
+    let agent = tree::text(config, "default_agent").unwrap_or("build");
+    tree::text(&config["mode"][agent], "model")
+        .or(tree::text(&config["agent"][agent], "model"))
+        .or(main_model)
+}
+
+/// The folders besides the main one that can have Markdown agents, the weakest first.
+pub(super) fn extra_folders(host: &Host) -> Vec<PathBuf> {
+    let mut folders = project_config_folders(host);
+    folders.retain(|folder| folder.ends_with(DOT_FOLDER));
+    folders.extend(user_folders(host));
+    folders
+}
+
+/// The user's folders that override a project's, the weakest first.
+fn user_folders(host: &Host) -> Vec<PathBuf> {
+    let mut folders = vec![host.home.join(DOT_FOLDER)];
+    folders.extend(host.path_var("OPENCODE_CONFIG_DIR"));
+    folders
+}
+
 /// The project's folders that OpenCode reads a config from, the weakest first.
 fn project_config_folders(host: &Host) -> Vec<PathBuf> {
     if host.var("OPENCODE_DISABLE_PROJECT_CONFIG").is_some() {
@@ -74,7 +107,7 @@ fn project_config_folders(host: &Host) -> Vec<PathBuf> {
     }
     let projects = project_folders(host);
     let mut folders: Vec<PathBuf> = projects.iter().map(PathBuf::from).collect();
-    folders.extend(projects.iter().map(|folder| folder.join(".opencode")));
+    folders.extend(projects.iter().map(|folder| folder.join(DOT_FOLDER)));
     folders
 }
 
@@ -113,6 +146,13 @@ mod tests {
             target,
             Some(Target::Described("the provider of the model b/m".into()))
         );
+    }
+
+    #[test]
+    fn the_default_agent_chooses_the_model() {
+        let inline = r#"{ "default_agent": "plan", "agent": { "plan": { "model": "b/m" } } }"#;
+        let expected = Target::Described("the provider of the model b/m".into());
+        assert_eq!(prompt_target(inline), Some(expected));
     }
 
     #[test]

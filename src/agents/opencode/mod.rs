@@ -1,20 +1,24 @@
 //! OpenCode. Its config is `opencode.json` or `opencode.jsonc`, and a plugin that ccs installs
 //! runs the key hook.
+//!
+//! Named agents can choose another provider's model. The plan removes such a model from the main
+//! config, and the plugin from every other source. A run has no plugin, so its overlay overrides
+//! each one that `models.rs` finds.
 
 mod cleanup;
 mod config;
+mod doctor;
 mod guard;
 mod import;
+mod models;
+mod pin_hook;
 mod run;
-
-use std::path::PathBuf;
 
 use anyhow::{Context, Result};
 use serde_json::Value;
 
 use super::{
-    Agent, AgentContext, AgentHome, CcSwitchApp, ConfigRules, Diagnose, KeyDelivery, Probes,
-    ProtocolNames, ToolCall,
+    Agent, AgentContext, CcSwitchApp, ConfigRules, KeyDelivery, Probes, ProtocolNames, ToolCall,
 };
 use crate::{
     edit::{self, Format},
@@ -35,6 +39,8 @@ const PACKAGES: ProtocolNames = ProtocolNames(&[
 const JSON_FILE: &str = "opencode.json";
 /// This overrides [`JSON_FILE`] in the same folder.
 const JSONC_FILE: &str = "opencode.jsonc";
+/// The names that the main config can have, the strongest first.
+const CONFIG_FILES: [&str; 3] = [JSONC_FILE, JSON_FILE, "config.json"];
 /// Its value is a config that overrides the user's and the project's.
 const INLINE_CONFIG_VARIABLE: &str = "OPENCODE_CONFIG_CONTENT";
 const DRILL_PROMPT: &[&str] = &["run", "--title", "ccs", TEST_PROMPT];
@@ -111,21 +117,12 @@ pub static AGENT: Agent = Agent {
     config: &OpenCode,
     guard: &OpenCode,
     cleanup: &OpenCode,
-    pin_hook: None,
+    pin_hook: Some(&OpenCode),
     official_login: None,
     launcher: Some(&OpenCode),
     doctor: Some(&OpenCode),
     importer: Some(&OpenCode),
 };
-
-impl Diagnose for OpenCode {
-    fn log_folder(&self, host: &Host, _: &AgentHome) -> PathBuf {
-        let data_folder = host
-            .path_var("XDG_DATA_HOME")
-            .unwrap_or_else(|| host.home.join(".local/share"));
-        data_folder.join("opencode/log")
-    }
-}
 
 /// The field of a provider's `options` that takes the key.
 fn key_option(context: &AgentContext) -> &'static str {

@@ -1,19 +1,77 @@
 //! Starting one OpenCode process on a profile. The overlay is passed as JSON in a variable.
 
+use std::path::PathBuf;
+
 use anyhow::Result;
 use serde_json::{Value, json};
 
-use super::{INLINE_CONFIG_VARIABLE, OpenCode, inline_config, key_option, run_provider_id};
+use super::{
+    INLINE_CONFIG_VARIABLE, OpenCode, inline_config, key_option,
+    models::{agent_models, model_of},
+    run_provider_id,
+};
 use crate::{
-    agents::{AgentContext, KeyVariable, Launch, LaunchPlan, PROVIDER_ID_PREFIX, RunContext},
+    agents::{AgentContext, KeyVariable, Launch, LaunchPlan, RunContext, run::flag_value},
     edit::tree,
     profile::Role,
 };
 
 /// An overlay cannot remove a limit on steps, so it sets one that is never reached.
 const UNLIMITED_STEPS: u32 = 1_000_000;
+/// Any other first argument is the folder to start in.
+const SUBCOMMANDS: [&str; 24] = [
+    "acp",
+    "agent",
+    "attach",
+    "auth",
+    "completion",
+    "console",
+    "db",
+    "debug",
+    "export",
+    "github",
+    "import",
+    "mcp",
+    "models",
+    "plug",
+    "plugin",
+    "pr",
+    "providers",
+    "run",
+    "serve",
+    "session",
+    "stats",
+    "uninstall",
+    "upgrade",
+    "web",
+];
+const FLAGS_WITH_VALUE: [&str; 12] = [
+    "--agent",
+    "--cors",
+    "--hostname",
+    "--log-level",
+    "--mdns-domain",
+    "--model",
+    "--port",
+    "--prompt",
+    "--replay-limit",
+    "--session",
+    "-m",
+    "-s",
+];
 
 impl Launch for OpenCode {
+    fn working_folder(&self, arguments: &[String]) -> Option<PathBuf> {
+        if let Some(folder) = flag_value(arguments, &["--dir", "--cwd"]) {
+            return Some(folder.into());
+        }
+        let first = first_positional(arguments)?;
+        if SUBCOMMANDS.contains(&first) {
+            return None;
+        }
+        Some(first.into())
+    }
+
     fn override_config(
         &self,
         run: &RunContext,
@@ -26,8 +84,15 @@ impl Launch for OpenCode {
         let key_reference = format!("{{env:{}}}", context.key_variable());
         provider["options"][key_option(context)] = key_reference.into();
         overlay["provider"] = json!({ &run_id: provider });
-        select_models(&mut overlay, run, context)?;
-        enable_provider(&mut overlay, &run.config, &run_id);
+        // OpenCode rejects a command without its template, so the overlay cannot change one.
+        tree::put(&mut overlay, &["command"], None);
+        select_models(&mut overlay, context)?;
+        run.neutralize(&mut overlay, |path| match path {
+            ["agent", "build", "steps"] => Some(UNLIMITED_STEPS.into()),
+            _ => None,
+        });
+        // Without a plugin, only this stops a command or a saved session that has another model.
+        overlay["enabled_providers"] = json!([run_id]);
 
         let mut inline = inline_config(run.host)?;
         tree::merge(&mut inline, &overlay);
@@ -46,40 +111,30 @@ impl Launch for OpenCode {
     }
 }
 
-fn select_models(overlay: &mut Value, run: &RunContext, context: &AgentContext) -> Result<()> {
-    let run_id = run_provider_id(context);
-    let main_model = format!("{run_id}/{}", context.profile.main_model()?);
-    overlay["model"] = main_model.as_str().into();
-    if let Some(model) = context.profile.model(Role::Small) {
-        overlay["small_model"] = format!("{run_id}/{model}").into();
-    } else if run.is_unwanted(&["small_model"]) {
-        overlay["small_model"] = main_model.as_str().into();
-    }
-    run.neutralize(overlay, |path| match path {
-        ["agent", "build", "model"] => Some(main_model.as_str().into()),
-        ["agent", "build", "steps"] => Some(UNLIMITED_STEPS.into()),
-        _ => None,
-    });
-    Ok(())
-}
-
-/// Enables the run's provider, and disables the global profile's.
-/// The overlay's lists replace the user's, so they need the user's items too.
-fn enable_provider(overlay: &mut Value, config: &Value, run_id: &str) {
-    if let Some(enabled) = config["enabled_providers"].as_array() {
-        let mut enabled = enabled.clone();
-        enabled.push(run_id.into());
-        overlay["enabled_providers"] = enabled.into();
-    }
-    let mut disabled: Vec<Value> = tree::items(&config["disabled_providers"])
-        .cloned()
-        .collect();
-    for (id, _) in tree::fields(&config["provider"]) {
-        if id.starts_with(PROVIDER_ID_PREFIX) {
-            disabled.push(id.as_str().into());
+fn first_positional(arguments: &[String]) -> Option<&str> {
+    let mut arguments = arguments.iter().map(String::as_str);
+    while let Some(argument) = arguments.next() {
+        if FLAGS_WITH_VALUE.contains(&argument) {
+            arguments.next();
+        } else if !argument.starts_with('-') {
+            return Some(argument);
         }
     }
-    overlay["disabled_providers"] = disabled.into();
+    None
+}
+
+fn select_models(overlay: &mut Value, context: &AgentContext) -> Result<()> {
+    let run_id = run_provider_id(context);
+    let main_model = context.profile.main_model()?;
+    let small_model = context.profile.model(Role::Small).unwrap_or(main_model);
+    overlay["model"] = format!("{run_id}/{main_model}").into();
+    overlay["small_model"] = format!("{run_id}/{small_model}").into();
+    for found in agent_models(context.host, context.home) {
+        let model = model_of(&context.provider_id(), &found.model).unwrap_or(main_model);
+        let path = [found.table, &found.agent, "model"];
+        tree::put(overlay, &path, Some(format!("{run_id}/{model}").into()));
+    }
+    Ok(())
 }
 
 /// OpenCode pastes the variable into the config's text as it is. There, `{` could start another
@@ -95,23 +150,18 @@ mod tests {
     use super::*;
 
     #[test]
-    fn the_lists_of_providers_keep_the_users_items() {
-        let config = json!({
-            "enabled_providers": ["mine"],
-            "disabled_providers": ["old"],
-            "provider": { "mine": {}, "ccs-global": {} },
-        });
-        let mut overlay = json!({});
-        enable_provider(&mut overlay, &config, "ccs-a-run");
-        assert_eq!(overlay["enabled_providers"], json!(["mine", "ccs-a-run"]));
-        assert_eq!(overlay["disabled_providers"], json!(["old", "ccs-global"]));
-    }
-
-    #[test]
-    fn no_list_of_enabled_providers_is_created() {
-        let mut overlay = json!({});
-        enable_provider(&mut overlay, &json!({}), "ccs-a-run");
-        assert_eq!(overlay, json!({ "disabled_providers": [] }));
+    fn the_folder_comes_from_a_flag_or_from_the_first_argument() {
+        for (line, expected) in [
+            ("run --dir proj hi", Some("proj")),
+            ("acp --cwd=proj", Some("proj")),
+            ("-c -m a/b proj", Some("proj")),
+            ("--log-level INFO run proj", None),
+            ("--prompt proj", None),
+        ] {
+            let arguments: Vec<String> = line.split(' ').map(String::from).collect();
+            let folder = OpenCode.working_folder(&arguments);
+            assert_eq!(folder, expected.map(PathBuf::from), "{line}");
+        }
     }
 
     #[test]

@@ -1,0 +1,41 @@
+//! The pin hook, which a plugin of its own runs. Hermes's own hooks cannot stop a prompt.
+
+use anyhow::Result;
+use serde_json::{Value, json};
+
+use super::{
+    AGENT, Hermes,
+    config::{add_plugin_files, enable_plugin, plugin_folder},
+};
+use crate::{
+    agents::{Caller, PinHookContext, Plan, StopPrompts},
+    edit::tree,
+    sys::Host,
+};
+
+pub(super) const PLUGIN_NAME: &str = "ccs-pin";
+const PLUGIN: &str = include_str!("../../../templates/hermes_pin_plugin.py");
+
+impl StopPrompts for Hermes {
+    fn add_to_plan(&self, context: &PinHookContext, plan: &mut Plan) -> Result<()> {
+        let folder = plugin_folder(context.home, PLUGIN_NAME);
+        let command = json!(context.command);
+        plan.own_file(folder.join("command.json"), format!("{command:#}\n"));
+        add_plugin_files(plan, context.home, PLUGIN_NAME, PLUGIN);
+        enable_plugin(plan.file(&context.home.file, AGENT.format), PLUGIN_NAME);
+        Ok(())
+    }
+
+    fn inspect_prompt(&self, host: &Host, input: &Value) -> Caller {
+        Caller {
+            url: tree::text(input, "url").map(String::from),
+            folder: host.absolute(tree::text(input, "cwd").unwrap_or(".")),
+        }
+    }
+
+    fn limit(&self) -> Option<&'static str> {
+        Some(
+            "Hermes does not run the pin hook in its safe mode, or in another of its own profiles.",
+        )
+    }
+}

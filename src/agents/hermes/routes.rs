@@ -1,0 +1,154 @@
+//! The settings, besides the main model, that can send a request to another provider.
+
+use serde_json::{Value, json};
+
+use crate::{agents::FilePlan, edit::tree};
+
+/// Hermes tries the entries of both fields. Each field is a list or a single entry.
+const FALLBACK_FIELDS: [&str; 2] = ["fallback_providers", "fallback_model"];
+/// These providers stand for the provider of the main model.
+const MAIN_PROVIDER_ALIASES: [&str; 2] = ["auto", "main"];
+const KEY_FIELDS: [&str; 3] = ["api_key", "key_env", "api_key_env"];
+const ROUTE_FIELDS: [&str; 4] = ["provider", "model", "base_url", "api_mode"];
+
+/// Keeps fallbacks, side tasks, subagents and chat channels on `provider`.
+pub(super) fn keep_on_provider(file: &mut FilePlan, provider: &str) {
+    let mut edit = |path: &str, change: fn(&mut Value, &str)| {
+        let provider = provider.to_owned();
+        file.edit(path, move |value| change(value, &provider));
+    };
+    for field in FALLBACK_FIELDS {
+        edit(field, remove_other_fallbacks);
+    }
+    edit("auxiliary", reset_each_route);
+    edit("delegation", reset_route);
+    edit("platforms", reset_channels);
+}
+
+/// Whether a table with the fields `provider` and `base_url` leaves `provider`.
+pub(super) fn goes_elsewhere(route: &Value, provider: &str) -> bool {
+    if tree::text(route, "base_url").is_some() {
+        return true;
+    }
+    match tree::text(route, "provider") {
+        Some(name) => name != provider && !MAIN_PROVIDER_ALIASES.contains(&name),
+        None => false,
+    }
+}
+
+fn remove_other_fallbacks(fallbacks: &mut Value, provider: &str) {
+    let is_unwanted = |entry: &Value| {
+        let has_key = KEY_FIELDS
+            .iter()
+            .any(|field| tree::text(entry, field).is_some());
+        has_key || goes_elsewhere(entry, provider)
+    };
+    if let Some(entries) = fallbacks.as_array_mut() {
+        entries.retain(|entry| !is_unwanted(entry));
+    } else if is_unwanted(fallbacks) {
+        *fallbacks = json!([]);
+    }
+}
+
+fn reset_channels(platforms: &mut Value, provider: &str) {
+    for platform in tables_in(platforms) {
+        if let Some(channels) = platform.get_mut("channel_overrides") {
+            reset_each_route(channels, provider);
+        }
+    }
+}
+
+fn reset_each_route(routes: &mut Value, provider: &str) {
+    for route in tables_in(routes) {
+        reset_route(route, provider);
+    }
+}
+
+/// Without these fields, Hermes uses the main model.
+fn reset_route(route: &mut Value, provider: &str) {
+    if goes_elsewhere(route, provider) {
+        remove_filled(route, &ROUTE_FIELDS);
+    }
+    remove_filled(route, &KEY_FIELDS);
+    if let Some(fallbacks) = route.get_mut("fallback_chain") {
+        remove_other_fallbacks(fallbacks, provider);
+    }
+}
+
+/// Hermes's own set-up writes every field, and leaves the unused ones empty. Those stay.
+fn remove_filled(table: &mut Value, fields: &[&str]) {
+    for field in fields {
+        if tree::text(table, field).is_some() {
+            tree::put(table, &[field], None);
+        }
+    }
+}
+
+fn tables_in(parent: &mut Value) -> impl Iterator<Item = &mut Value> {
+    let fields = parent.as_object_mut().into_iter().flatten();
+    fields.map(|(_, table)| table)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::{agents::ConfigRules, edit::Format};
+
+    fn planned(mut config: Value) -> Value {
+        let mut file = FilePlan::new("config.yaml", Format::Yaml);
+        keep_on_provider(&mut file, "custom:ccs-a");
+        file.apply_to(&mut config, ConfigRules::NONE).unwrap();
+        config
+    }
+
+    #[test]
+    fn only_the_fallbacks_of_the_provider_stay() {
+        let own = json!({ "provider": "custom:ccs-a", "model": "m" });
+        let config = json!({
+            "fallback_providers": [
+                { "provider": "openrouter", "model": "m" },
+                own,
+                { "provider": "custom:ccs-a", "model": "m", "base_url": "https://old.example" },
+                { "provider": "custom:ccs-a", "model": "m", "key_env": "OLD_KEY" },
+            ],
+            "fallback_model": { "provider": "custom:ccs-b", "model": "m" },
+        });
+        let expected = json!({ "fallback_providers": [own], "fallback_model": [] });
+        assert_eq!(planned(config), expected);
+    }
+
+    #[test]
+    fn a_route_to_another_provider_is_removed_with_its_model_and_key() {
+        let old = json!({ "provider": "nous", "model": "m", "api_key": "k", "timeout": 9 });
+        let config_with = |route: &Value| {
+            json!({
+                "auxiliary": { "vision": route },
+                "delegation": route,
+                "platforms": { "discord": { "channel_overrides": { "1": route } } },
+            })
+        };
+        assert_eq!(
+            planned(config_with(&old)),
+            config_with(&json!({ "timeout": 9 }))
+        );
+    }
+
+    #[test]
+    fn a_task_loses_its_fallbacks_to_other_providers() {
+        let chain = json!([{ "provider": "nous", "model": "m" }]);
+        let config = planned(json!({ "auxiliary": { "vision": { "fallback_chain": chain } } }));
+        assert_eq!(config["auxiliary"]["vision"]["fallback_chain"], json!([]));
+    }
+
+    #[test]
+    fn a_task_on_the_main_provider_is_left_alone() {
+        let config = json!({
+            "auxiliary": {
+                "transient_retries": 2,
+                "vision": { "provider": "auto", "model": "m", "base_url": "", "api_key": "" },
+                "compression": { "provider": "custom:ccs-a", "model": "m" },
+            },
+        });
+        assert_eq!(planned(config.clone()), config);
+    }
+}

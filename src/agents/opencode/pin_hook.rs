@@ -1,0 +1,33 @@
+//! The pin hook, which a plugin of its own runs.
+
+use anyhow::Result;
+use serde_json::{Value, json};
+
+use super::{OpenCode, config::add_plugin};
+use crate::{
+    agents::{Caller, PinHookContext, Plan, StopPrompts},
+    edit::tree,
+    sys::Host,
+};
+
+const PLUGIN: &str = include_str!("../../../templates/opencode_pin_plugin.js");
+const PLUGIN_FILE: &str = "plugins/ccs-pin.js";
+
+impl StopPrompts for OpenCode {
+    fn add_to_plan(&self, context: &PinHookContext, plan: &mut Plan) -> Result<()> {
+        let setup = json!({ "command": context.command });
+        add_plugin(plan, context.home, PLUGIN_FILE, PLUGIN, &setup);
+        Ok(())
+    }
+
+    fn inspect_prompt(&self, host: &Host, input: &Value) -> Caller {
+        Caller {
+            url: tree::text(input, "url").map(String::from),
+            folder: host.absolute(tree::text(input, "cwd").unwrap_or(".")),
+        }
+    }
+
+    fn limit(&self) -> Option<&'static str> {
+        Some("OpenCode does not run the pin hook when it is started with `--pure`.")
+    }
+}
