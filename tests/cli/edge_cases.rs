@@ -92,6 +92,23 @@ mod unix {
         assert!(kind.is_fifo());
     }
 
+    #[cfg(target_os = "linux")]
+    #[test]
+    fn an_edit_keeps_extended_attributes() {
+        use rustix::fs::{XattrFlags, getxattr, setxattr};
+
+        // Not every system's temporary folder can have them.
+        let machine = Machine::inside(env!("CARGO_TARGET_TMPDIR").as_ref());
+        machine.add("a", "https://a.example", "--agent claude");
+        machine.write(CLAUDE, "{}");
+        let file = machine.path(CLAUDE);
+        setxattr(&file, "user.tag", b"mine", XattrFlags::empty()).unwrap();
+        machine.ccs("use a").ok();
+        let mut value = [0; 4];
+        getxattr(&file, "user.tag", &mut value[..]).unwrap();
+        assert_eq!(&value, b"mine");
+    }
+
     #[test]
     fn a_deleted_folder_cannot_be_pinned() {
         let machine = Machine::with_two("");

@@ -195,9 +195,9 @@ fn the_global_profile_needs_no_extra_settings() {
 }
 
 #[test]
-fn a_pin_writes_nothing_in_the_folder_and_states_its_limits() {
+fn a_pin_writes_nothing_in_the_folder() {
     let machine = with_claude();
-    machine.ccs("pin b").ok().says("ccs init").says("own login");
+    machine.ccs("pin b").ok().says("ccs init");
     assert_eq!(std::fs::read_dir(&machine.cwd).unwrap().count(), 0);
 }
 

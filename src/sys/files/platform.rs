@@ -29,24 +29,58 @@ mod unix {
 
     /// Creates `path` with the mode and owner of `model`, or owner-only if `model` is missing.
     pub fn create_file(path: &Path, model: &Path, is_executable: bool) -> io::Result<File> {
-        let model = fs::metadata(model);
+        let metadata = fs::metadata(model);
         let mode = if is_executable { 0o700 } else { 0o600 };
         let file = File::options()
             .write(true)
             .create_new(true)
             .mode(mode)
             .open(path)?;
-        let Ok(model) = model else {
+        let Ok(metadata) = metadata else {
             give_to_folder_owner(path)?;
             return Ok(file);
         };
         let created = file.metadata()?;
-        if created.uid() != model.uid() || created.gid() != model.gid() {
-            fchown(&file, Some(model.uid()), Some(model.gid()))?;
+        if created.uid() != metadata.uid() || created.gid() != metadata.gid() {
+            fchown(&file, Some(metadata.uid()), Some(metadata.gid()))?;
         }
-        file.set_permissions(model.permissions())?;
+        file.set_permissions(metadata.permissions())?;
+        copy_extended_attributes(model, &file);
         Ok(file)
     }
+
+    /// On Linux, a file's ACL is one of its extended attributes.
+    #[cfg(any(target_os = "linux", target_os = "macos"))]
+    fn copy_extended_attributes(from: &Path, to: &File) {
+        use rustix::fs::{XattrFlags, fsetxattr, getxattr, listxattr};
+
+        /// Linux allows no more for one value, or for the list of names.
+        const MAX_BYTES: usize = 64 * 1024;
+
+        // Most files have none, and some file systems do not support them.
+        let Ok(length @ 1..) = listxattr(from, &mut [0u8; 0][..]) else {
+            return;
+        };
+        let mut names = vec![0; length];
+        let Ok(length) = listxattr(from, &mut names[..]) else {
+            return;
+        };
+        let mut value = vec![0; MAX_BYTES];
+        for name in names[..length]
+            .split(|byte| *byte == 0)
+            .filter(|name| !name.is_empty())
+        {
+            let copied = getxattr(from, name, &mut value[..])
+                .and_then(|length| fsetxattr(to, name, &value[..length], XattrFlags::empty()));
+            // The system sets some attributes itself, and does not let a user copy them.
+            if let Err(error) = copied {
+                log::debug!("cannot copy an attribute of {}: {error}", from.display());
+            }
+        }
+    }
+
+    #[cfg(not(any(target_os = "linux", target_os = "macos")))]
+    fn copy_extended_attributes(_from: &Path, _to: &File) {}
 
     pub fn make_owner_only(path: &Path) -> io::Result<()> {
         fs::set_permissions(path, Permissions::from_mode(0o600))
