@@ -57,11 +57,8 @@ mod unix {
         /// Linux allows no more for one value, or for the list of names.
         const MAX_BYTES: usize = 64 * 1024;
 
-        // Most files have none, and some file systems do not support them.
-        let Ok(length @ 1..) = listxattr(from, &mut [0u8; 0][..]) else {
-            return;
-        };
-        let mut names = vec![0; length];
+        let mut names = vec![0; MAX_BYTES];
+        // Some file systems do not support them.
         let Ok(length) = listxattr(from, &mut names[..]) else {
             return;
         };
