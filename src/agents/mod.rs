@@ -20,6 +20,7 @@ mod qwen_code;
 
 mod agent;
 mod cleanup;
+mod config_reader;
 mod context;
 mod diagnostic;
 mod home;
@@ -37,6 +38,7 @@ mod testing;
 pub use self::{
     agent::{Agent, CcSwitchApp, KeyDelivery, Probes, ProtocolNames, ToolCall},
     cleanup::*,
+    config_reader::ConfigReader,
     context::{AgentContext, HookOptions, KEY_VARIABLE_PREFIX, PROVIDER_ID_PREFIX},
     diagnostic::{Diagnostic, DiagnosticKind, Severity},
     home::{AgentHome, ConfigPaths, read_config},

@@ -2,14 +2,20 @@
 
 use serde_json::Value;
 
-use super::ProtocolNames;
-use crate::{edit::tree, profile::Field, wire::Protocol};
+use super::{ConfigReader, ProtocolNames};
+use crate::{edit::tree, profile::Field, sys::urls, wire::Protocol};
+
+/// By convention, `NAME_API_KEY` is the key for `NAME_BASE_URL`.
+const KEY_SUFFIXES: [&str; 2] = ["_API_KEY", "_AUTH_TOKEN"];
+const URL_SUFFIXES: [&str; 2] = ["_BASE_URL", "_API_BASE"];
+const MILLISECONDS_PER_SECOND: f64 = 1000.0;
 
 /// Nothing in it has been checked yet.
 ///
 /// A config may say the same thing in several places. The methods here keep the first value that
-/// they are given, so callers try the strongest place first.
-#[derive(Clone, Default)]
+/// they are given, so callers try the strongest place first. The `read` methods count a setting as
+/// read only if its value is kept, and [`RawProvider::list_unread`] reports all the others.
+#[derive(Clone, Default, PartialEq)]
 pub struct RawProvider {
     pub name: Option<String>,
     pub key: Option<String>,
@@ -17,6 +23,10 @@ pub struct RawProvider {
     pub fields: Vec<(String, String)>,
     /// What the source has that ccs leaves out, with the reason.
     pub skipped: Vec<String>,
+    /// The source says that this is the gateway in use.
+    pub is_current: bool,
+    /// The URL is known to need no `/v1`, although no agent's config says so.
+    pub has_exact_url: bool,
 }
 
 /// Where a tutorial's config has each thing, by dotted path.
@@ -66,38 +76,153 @@ impl RawProvider {
         self.fill_by_name(&format!("{table}.{entry}"), value.into());
     }
 
-    fn fill_by_name(&mut self, name: &str, value: Value) {
+    /// Returns whether the field now has this value.
+    fn fill_by_name(&mut self, name: &str, value: Value) -> bool {
         let text = match value {
             Value::String(text) => text.trim().to_owned(),
-            Value::Number(_) | Value::Bool(_) => value.to_string(),
-            Value::Null | Value::Array(_) | Value::Object(_) => return,
+            // Some programs save every number with a fraction, as in `60000.0`.
+            Value::Number(number) => number.to_string().trim_end_matches(".0").to_owned(),
+            Value::Bool(_) => value.to_string(),
+            Value::Null | Value::Array(_) | Value::Object(_) => return false,
         };
-        if !text.is_empty() && self.get_by_name(name).is_none() {
-            self.fields.push((name.into(), text));
+        if text.is_empty() {
+            return false;
+        }
+        if let Some(existing) = self.get_by_name(name) {
+            return existing == text;
+        }
+        self.fields.push((name.into(), text));
+        true
+    }
+
+    /// Fills a field from a setting.
+    pub fn read(&mut self, field: Field, setting: &ConfigReader) {
+        if self.fill_by_name(field.name(), setting.peek().clone()) {
+            setting.mark_read();
         }
     }
 
-    /// Fills each field from its dotted path in `source`.
-    pub fn fill_from_paths(&mut self, source: &Value, paths: &[(Field, &str)]) {
-        for (field, path) in paths {
-            self.fill(*field, tree::get(source, &tree::path(path)).cloned());
+    /// Fills the entry of `headers` or `env` that has the setting's name.
+    pub fn read_entry(&mut self, table: Field, setting: &ConfigReader) {
+        let name = format!("{table}.{}", setting.name());
+        if self.fill_by_name(&name, setting.peek().clone()) {
+            setting.mark_read();
         }
     }
 
-    pub fn fill_headers(&mut self, headers: &Value) {
-        for (name, value) in tree::fields(headers) {
-            self.fill_entry(Field::Headers, name, value.clone());
+    /// Fills a model from a setting such as `provider/model`, if it starts with `prefix`.
+    pub fn read_model_after(&mut self, prefix: &str, field: Field, setting: &ConfigReader) {
+        if let Some(model) = setting.peek_text()
+            && let Some(id) = model.strip_prefix(prefix)
+            && self.fill_by_name(field.name(), id.into())
+        {
+            setting.mark_read();
         }
     }
 
-    pub fn fill_timeout_ms(&mut self, value: &Value) {
-        let milliseconds = match value {
-            Value::String(text) => text.parse().ok(),
-            other => other.as_u64(),
+    pub fn read_headers(&mut self, headers: &ConfigReader) {
+        if !headers.peek().is_object() {
+            return;
+        }
+        headers.mark_name_read();
+        for header in headers.children() {
+            self.read_entry(Field::Headers, &header);
+        }
+    }
+
+    pub fn read_timeout_ms(&mut self, setting: &ConfigReader) {
+        let milliseconds = match setting.peek() {
+            Value::String(text) => text.trim().parse().ok(),
+            other => other.as_f64(),
         };
-        if let Some(milliseconds) = milliseconds {
-            self.fill(Field::Timeout, milliseconds.div_ceil(1000));
+        let Some(milliseconds) = milliseconds else {
+            return;
+        };
+        let seconds = (milliseconds / MILLISECONDS_PER_SECOND).ceil();
+        if self.fill_by_name(Field::Timeout.name(), seconds.into()) {
+            setting.mark_read();
         }
+    }
+
+    /// Reads a list of models, or a mapping from their ids. The first one is the model, unless
+    /// that is known already. Returns the entry of the model.
+    pub fn read_models<'a>(&mut self, models: &ConfigReader<'a>) -> Option<ConfigReader<'a>> {
+        let mut main_entry = None;
+        for entry in models.children() {
+            let id_setting = match entry.peek() {
+                Value::String(_) => entry.clone(),
+                _ => entry.at("id"),
+            };
+            let id = match models.peek() {
+                Value::Object(_) => entry.name(),
+                _ => id_setting.peek_text().unwrap_or_default(),
+            };
+            self.fill(Field::Model, id);
+            let roles = [Field::Model, Field::SmallModel, Field::FallbackModel];
+            if !roles.iter().any(|role| self.get(*role) == Some(id)) {
+                continue;
+            }
+            entry.mark_name_read();
+            if id_setting.peek_text() == Some(id) {
+                id_setting.mark_read();
+            }
+            if self.get(Field::Model) == Some(id) {
+                main_entry = Some(entry);
+            }
+        }
+        main_entry
+    }
+
+    /// Fills the key from a setting that has a key, or a reference such as `${MY_KEY}`.
+    pub fn read_key(&mut self, setting: &ConfigReader, variables: &Value) {
+        if !self.has_key() || self.key.as_deref() == setting.peek_text() {
+            self.fill_key(setting.text(), variables);
+        }
+    }
+
+    /// Fills the key from a setting that has the name of a variable.
+    pub fn read_key_variable(&mut self, setting: &ConfigReader, variables: &Value) {
+        if self.key.is_none() {
+            self.fill_key_from_variable(setting.text(), variables);
+        }
+    }
+
+    /// Lists every setting in `table` that has not been read. It is not listed again later.
+    pub fn list_unread(&mut self, table: &ConfigReader) {
+        self.skipped.extend(table.describe_unread());
+        table.mark_read();
+    }
+
+    /// Lists the rest of a config once, with the gateway in use or else with the first one.
+    pub fn list_rest(found: &mut [Self], config: &ConfigReader) {
+        let current = found.iter().position(|raw| raw.is_current);
+        if let Some(raw) = found.get_mut(current.unwrap_or(0)) {
+            raw.list_unread(config);
+        }
+    }
+
+    /// Removes the fields whose names `keep` refuses, and lists them with `reason`.
+    pub fn keep_fields(&mut self, keep: impl Fn(&str) -> bool, reason: &str) {
+        let mut removed = Vec::new();
+        for (name, _) in self.fields.extract_if(.., |(name, _)| !keep(name)) {
+            removed.push(vec![name]);
+        }
+        if !removed.is_empty() {
+            self.skipped
+                .push(format!("{}: {reason}", tree::names(&removed)));
+        }
+    }
+
+    /// Lists a setting that changes every request, if the source has it.
+    pub fn list_required(&mut self, setting: &ConfigReader) {
+        if !setting.children().is_empty() {
+            self.skipped.push(format!(
+                "`{}`: ccs cannot send this with a request. A gateway that needs it, such as \
+                 Azure, will not work through ccs. Keep your own settings for that gateway.",
+                setting.show()
+            ));
+        }
+        setting.mark_read();
     }
 
     /// Fills the protocol from the agent's own name for it. With no name, agents use chat
@@ -125,9 +250,14 @@ impl RawProvider {
     }
 
     /// Fills the key from `variables`. If the variable is not there, fills `key_env` instead.
-    pub fn fill_key_from_variable(&mut self, variable: Option<&str>, variables: &Value) {
+    /// The URL must be filled first.
+    fn fill_key_from_variable(&mut self, variable: Option<&str>, variables: &Value) {
         let Some(variable) = variable else { return };
-        if self.key.is_some() {
+        if self.is_for_another_host(variable, variables) {
+            self.skipped.push(format!(
+                "Its key: {} is set beside the URL of another host.",
+                tree::name(&[variable.into()])
+            ));
             return;
         }
         match tree::text(variables, variable) {
@@ -136,40 +266,54 @@ impl RawProvider {
         }
     }
 
+    fn is_for_another_host(&self, key_variable: &str, variables: &Value) -> bool {
+        let mut stems = KEY_SUFFIXES.iter();
+        let Some(stem) = stems.find_map(|suffix| key_variable.strip_suffix(suffix)) else {
+            return false;
+        };
+        let own_origin = self.get(Field::BaseUrl).and_then(urls::origin);
+        URL_SUFFIXES
+            .iter()
+            .filter_map(|suffix| tree::text(variables, &format!("{stem}{suffix}")))
+            .any(|url| urls::origin(url) != own_origin)
+    }
+
+    /// Gives a key with no URL to the vendor, if it has the form of that vendor's keys. Any other
+    /// key may be for a gateway whose URL is set somewhere else.
+    pub fn fill_vendor_url(&mut self, url: &str, key_prefixes: &[&str]) {
+        let key = self.key.as_deref().unwrap_or_default().trim();
+        if key_prefixes.iter().any(|prefix| key.starts_with(prefix)) {
+            self.fill(Field::BaseUrl, url);
+        }
+    }
+
     /// Reads a tutorial's config, and lists everything in it that ccs leaves out.
     pub(super) fn from_tutorial(config: &Value, layout: &TutorialLayout) -> Option<Self> {
+        let config = ConfigReader::new(config);
         let mut raw = Self {
-            name: tree::text(config, layout.name).map(Into::into),
+            name: config.at(layout.name).text().map(Into::into),
+            is_current: true,
             ..Self::default()
         };
-        raw.fill_from_paths(config, layout.fields);
-        raw.fill_key(tree::text(config, layout.key), &Value::Null);
+        for (field, path) in layout.fields {
+            raw.read(*field, &config.at(path));
+        }
         if !raw.has_url() {
             return None;
         }
-        for (path, _) in tree::flatten(config) {
-            let path = tree::name(&path);
-            if let Some(reason) = layout.reason_to_skip(&path) {
+        raw.read_key(&config.at(layout.key), &Value::Null);
+        for path in layout.read_elsewhere {
+            config.at(path).text();
+        }
+        for (path, reason) in layout.unsupported {
+            let setting = config.at(path);
+            if !setting.peek().is_null() {
                 raw.skipped.push(format!("`{path}`: {reason}"));
+                setting.mark_read();
             }
         }
+        raw.list_unread(&config);
         Some(raw)
-    }
-}
-
-impl TutorialLayout {
-    fn reason_to_skip(&self, path: &str) -> Option<&'static str> {
-        let is_read = path == self.name
-            || path == self.key
-            || self.read_elsewhere.contains(&path)
-            || self.fields.iter().any(|(_, each)| *each == path);
-        if is_read {
-            return None;
-        }
-        match self.unsupported.iter().find(|(each, _)| *each == path) {
-            Some((_, reason)) => Some(reason),
-            None => Some("ccs has no field for it."),
-        }
     }
 }
 
@@ -200,6 +344,21 @@ mod tests {
             raw.fill(Field::Model, model);
         }
         assert_eq!(raw.get(Field::Model), Some("a"));
+    }
+
+    #[test]
+    fn a_key_variable_beside_another_hosts_url_is_not_used() {
+        let variables = json!({ "X_API_KEY": "k", "X_BASE_URL": "https://a.example/v1" });
+        for (url, key) in [
+            ("https://a.example", Some("k")),
+            ("https://b.example", None),
+        ] {
+            let mut raw = RawProvider::default();
+            raw.fill(Field::BaseUrl, url);
+            raw.fill_key(Some("${X_API_KEY}"), &variables);
+            assert_eq!(raw.key.as_deref(), key);
+            assert_eq!(raw.has_key(), key.is_some());
+        }
     }
 
     #[test]

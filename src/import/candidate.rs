@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 use serde_json::Value;
 
 use crate::{
-    agents::{Agent, RawProvider},
+    agents::{Agent, ConfigReader, RawProvider},
     profile::Field,
     store::fields_in_table,
     sys::{Host, mask, urls},
@@ -43,6 +43,19 @@ pub(super) struct SourceEntry {
 }
 
 impl SourceEntry {
+    /// Something in a source that is only listed.
+    pub fn skipped(reason: String) -> Self {
+        Self {
+            name: None,
+            content: Content::Unusable { reason },
+        }
+    }
+
+    /// Lists the parts of a source that belong to none of its providers, if there are any.
+    pub fn unread(config: &ConfigReader) -> Option<Self> {
+        config.describe_unread().map(Self::skipped)
+    }
+
     pub fn for_agent(agent: &'static Agent, raw: RawProvider) -> Self {
         Self {
             name: raw.name.clone(),
@@ -71,6 +84,10 @@ impl Candidate {
             folder: file.and_then(Path::parent).unwrap_or(&host.cwd).into(),
             content: entry.content,
         }
+    }
+
+    pub(super) fn is_current(&self) -> bool {
+        matches!(&self.content, Content::Gateway { raw, .. } if raw.is_current)
     }
 
     /// The origins of the URLs that it mentions.

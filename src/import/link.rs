@@ -15,7 +15,7 @@ use crate::{
     agents::RawProvider,
     edit::{self, Format, tree},
     profile::Field,
-    sys::mask,
+    sys::{mask, urls},
 };
 
 pub(super) const SCHEME: &str = "ccswitch://";
@@ -90,16 +90,23 @@ pub(super) fn read(link: &str) -> Result<SourceEntry> {
     let embedded = in_config.into_iter().next().unwrap_or_default();
 
     // A parameter overrides the config. The config may also have the URL and key at its top level.
-    let url = parameters
-        .main_endpoint()
-        .or(embedded.get(Field::BaseUrl))
+    let config_url = embedded
+        .get(Field::BaseUrl)
         .or(tree::text(&config, "baseUrl"))
         .or(tree::text(&config, "base_url"));
-    let key = parameters
-        .get("apiKey")
-        .or(embedded.key.as_deref())
+    let config_key = embedded
+        .key
+        .as_deref()
         .or(tree::text(&config, "apiKey"))
         .or(tree::text(&config, "api_key"));
+    let url = parameters.main_endpoint().or(config_url);
+    let key = parameters.get("apiKey").or(config_key);
+    if parameters.get("apiKey").is_none() && config_key.is_some() && config_url.is_some() {
+        ensure!(
+            url.and_then(urls::origin) == config_url.and_then(urls::origin),
+            "The key in the link's `config` is for another host than its `endpoint`."
+        );
+    }
 
     let mut raw = RawProvider::named(name);
     raw.key = key.map(Into::into);
@@ -114,6 +121,7 @@ pub(super) fn read(link: &str) -> Result<SourceEntry> {
         raw.has_url() && raw.key.is_some(),
         "The link has no `endpoint` or no `apiKey`. {MAY_BE_INCOMPLETE}"
     );
+    raw.skipped.clone_from(&embedded.skipped);
     if let Some(ignored) = describe_ignored(&parameters, &embedded, &raw) {
         raw.skipped.push(format!(
             "{ignored}: A link can give only a URL, a key and models."
@@ -129,23 +137,24 @@ fn describe_ignored(
     taken: &RawProvider,
 ) -> Option<String> {
     let mut ignored = Vec::new();
-    for name in parameters.0.keys() {
-        if !KNOWN_PARAMETERS.contains(&name.as_str()) {
+    for (name, value) in &parameters.0 {
+        let is_overridden = name == "sonnetModel" && taken.get(Field::Model) != Some(value.trim());
+        if is_overridden || !KNOWN_PARAMETERS.contains(&name.as_str()) {
             ignored.push(mask::text(name));
         }
+    }
+    if parameters.get("endpoint") != parameters.main_endpoint() {
+        ignored.push("the other URLs in endpoint".into());
     }
     for (name, _) in &embedded.fields {
         if taken.get_by_name(name).is_none() {
             ignored.push(mask::text(name));
         }
     }
-    if !ignored.is_empty() {
-        Some(ignored.join(", "))
-    } else if !embedded.skipped.is_empty() {
-        Some("Its other settings".into())
-    } else {
-        None
+    if ignored.is_empty() {
+        return None;
     }
+    Some(ignored.join(", "))
 }
 
 /// Accepts the standard and the URL-safe alphabet, with or without padding.
@@ -186,6 +195,14 @@ mod tests {
         let raw = read_query(&format!("apiKey=outer&config={config}")).unwrap();
         assert_eq!(raw.get(Field::BaseUrl), Some("https://c.example"));
         assert_eq!(raw.key.as_deref(), Some("outer"));
+    }
+
+    #[test]
+    fn the_configs_key_is_not_given_to_another_endpoint() {
+        // {"baseUrl":"https://c.example","apiKey":"inner"}
+        let config = "eyJiYXNlVXJsIjoiaHR0cHM6Ly9jLmV4YW1wbGUiLCJhcGlLZXkiOiJpbm5lciJ9";
+        assert!(read_query(&format!("endpoint=https://a.example&config={config}")).is_err());
+        assert!(read_query(&format!("endpoint=https://c.example/v1&config={config}")).is_ok());
     }
 
     #[test]

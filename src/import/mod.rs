@@ -3,7 +3,8 @@
 //! An import has three steps.
 //!
 //! 1. `sources.rs` finds the files, and reads each gateway in them as a [`Candidate`]. It uses
-//!    `text.rs`, `link.rs` and `cc_switch.rs` for the formats, and each agent's `FindProviders`.
+//!    `text.rs`, `link.rs`, `code_router.rs`, `cc_switch/` and `shell/` for the formats, and each
+//!    agent's `FindProviders`.
 //! 2. [`merge`] checks the candidates, and joins those that have the same gateway and key. The
 //!    result is an [`ImportPlan`], which the user can look at first.
 //! 3. [`save`] writes the plan to the store.
@@ -12,12 +13,14 @@
 
 mod candidate;
 mod cc_switch;
+mod code_router;
 mod export;
 mod link;
 mod merge;
 mod names;
 mod plan;
 mod save;
+mod shell;
 mod sources;
 mod text;
 

@@ -12,6 +12,8 @@ pub struct ImportPlan {
     /// The providers that are new, or that get a new profile.
     pub providers: Vec<ImportedProvider>,
     pub skipped: Vec<Skipped>,
+    /// The provider that was in use, from the first source that says so.
+    pub current: Option<String>,
 }
 
 /// A provider as it will be after the import.

@@ -5,8 +5,8 @@ use std::{fs::File, io, path::Path};
 use anyhow::{Context, Result, bail, ensure};
 
 use super::{
-    candidate::{Candidate, Content, SourceEntry},
-    cc_switch, link, text,
+    candidate::{Candidate, SourceEntry},
+    cc_switch, code_router, link, text,
 };
 use crate::{
     agents::{self, AgentHome},
@@ -17,10 +17,11 @@ use crate::{
 /// The source that stands for standard input.
 pub const STDIN_SOURCE: &str = "-";
 const CC_SWITCH_SOURCE: &str = "cc-switch";
+const CODE_ROUTER_SOURCE: &str = "claude-code-router";
 /// Tutorials tell users to create this file in an agent's folder, even if the agent ignores it.
 const TUTORIAL_FILE: &str = "config.toml";
 
-/// Reads CC Switch's store and every agent's config.
+/// Reads CC Switch's store, claude-code-router's config and every agent's config.
 /// A file that cannot be read becomes a candidate that will be listed as skipped.
 pub fn read_usual_places(host: &Host) -> Vec<Candidate> {
     let mut candidates = Vec::new();
@@ -30,6 +31,9 @@ pub fn read_usual_places(host: &Host) -> Vec<Candidate> {
     };
     // CC Switch comes first, because it has the user's own names for the providers.
     if let Some(file) = cc_switch::default_store(host) {
+        add(&file, read_file(host, &file));
+    }
+    if let Some(file) = code_router::default_config(host) {
         add(&file, read_file(host, &file));
     }
     for agent in agents::all() {
@@ -45,15 +49,11 @@ pub fn read_usual_places(host: &Host) -> Vec<Candidate> {
 }
 
 fn unreadable(host: &Host, file: &Path, error: &anyhow::Error) -> Candidate {
-    let reason = error.root_cause().to_string();
-    let entry = SourceEntry {
-        name: None,
-        content: Content::Unusable { reason },
-    };
+    let entry = SourceEntry::skipped(error.root_cause().to_string());
     Candidate::new(host, Some(file), entry)
 }
 
-/// Reads a file, a folder of CC Switch's, an agent's name, `cc-switch`, or `-`.
+/// Reads a file, a folder of CC Switch's, an agent's name, another program's name, or `-`.
 pub fn read_source(host: &Host, source: &Path) -> Result<Vec<Candidate>> {
     let name = source.to_string_lossy();
     ensure!(
@@ -87,6 +87,12 @@ pub fn read_source(host: &Host, source: &Path) -> Result<Vec<Candidate>> {
         };
         return read_file(host, &file);
     }
+    if name == CODE_ROUTER_SOURCE {
+        let Some(file) = code_router::default_config(host) else {
+            bail!("claude-code-router has no config on this machine. Give the path of the file.");
+        };
+        return read_file(host, &file);
+    }
     bail!("There is no file named {}.", mask::text(&name))
 }
 
@@ -98,9 +104,10 @@ fn read_agent_config(host: &Host, home: &AgentHome) -> Result<Vec<Candidate>> {
     let config = home.read_config()?;
     let mut candidates = Vec::new();
     for mut raw in importer.in_config(&config, &home.read_variables()) {
-        // What ccs does not import stays in this file through every switch, so nothing is lost.
-        raw.fields.retain(|(name, _)| !is_unrelated_variable(name));
-        raw.skipped.clear();
+        raw.keep_fields(
+            |name| !is_unrelated_variable(name),
+            "ccs leaves such variables in the agent's config.",
+        );
         let entry = SourceEntry::for_agent(home.agent, raw);
         candidates.push(Candidate {
             // The key may be in any of the agent's files. `plain_text_copies` searches them all.

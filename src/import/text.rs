@@ -7,20 +7,15 @@ use serde_json::{Map, Value};
 
 use super::{
     candidate::{Content, SourceEntry},
-    cc_switch, export, link,
+    cc_switch, code_router, export, link, shell,
 };
 use crate::{
-    agents::{self, Agent, RawProvider},
-    edit::{self, Format, tree},
-    profile::Field,
-    wire::Protocol,
+    agents::{self, Agent, ConfigReader, RawProvider},
+    edit::{self, Format},
 };
 
 const SQL_BACKUP_START: &str = "-- CC Switch";
 const EXPORT_VERSION: u64 = 1;
-/// The protocols whose variables are read for every agent that speaks them. The Anthropic
-/// variables are left to the agent that tutorials set up with them.
-const SHARED_PROTOCOLS: [Protocol; 2] = [Protocol::OpenAiChat, Protocol::Gemini];
 
 /// Reads a text. The name of its file, if it has one, helps to detect the format.
 pub(super) fn read(input: &str, file: Option<&Path>) -> Result<Vec<SourceEntry>> {
@@ -39,18 +34,19 @@ pub(super) fn read(input: &str, file: Option<&Path>) -> Result<Vec<SourceEntry>>
 
     let format = match file.and_then(format_from_extension) {
         Some(format) => format,
+        None if file.is_some_and(shell::is_script_file) => Format::Dotenv,
         None => format_from_content(text),
     };
     log::debug!("reading the source as {format:?}");
-    let values = edit::parse(format, input)?;
     let entries = match format {
-        Format::Dotenv => read_variables(&values)?,
-        _ => read_config(&values, format)?,
+        Format::Dotenv => shell::read(input, file)?,
+        _ => read_config(&edit::parse(format, input)?, format)?,
     };
     ensure!(
         !entries.is_empty(),
         "There is no gateway in this source. ccs reads agents' configs, tutorials' TOML, \
-         `export` lines, CC Switch's store and links, and its own exports."
+         shell scripts, CC Switch's store and links, claude-code-router's config, \
+         and its own exports."
     );
     Ok(entries)
 }
@@ -74,21 +70,28 @@ fn format_from_content(text: &str) -> Format {
         .collect();
     let first_line = lines.first().copied().unwrap_or_default();
     let first_word = first_line.split_whitespace().next().unwrap_or_default();
-    // A slash starts a comment in JSON5.
-    if first_line.starts_with(['{', '/']) {
+    let is_json = first_line.starts_with('{') || first_line.starts_with("//");
+    if is_json || first_line.starts_with("/*") {
         Format::Json5
     } else if lines.iter().any(|line| is_table_header(line)) {
         Format::Toml
-    } else if first_line.starts_with("---") || first_word.ends_with(':') {
+    } else if first_line.starts_with("---") || is_yaml_key(first_word) {
         Format::Yaml
     } else {
         Format::Dotenv
     }
 }
 
-/// In a shell script, a line that starts with `[ ` or `[[ ` is a test.
+/// In cmd, `::` starts a comment.
+fn is_yaml_key(word: &str) -> bool {
+    word.ends_with(':') && !word.starts_with(':')
+}
+
+/// A line of a script may start with a bracket too: a test in sh, or a type in PowerShell.
 fn is_table_header(line: &str) -> bool {
-    line.starts_with('[') && !line.starts_with("[ ") && !line.starts_with("[[ ")
+    let header = line.split('#').next().unwrap_or_default().trim_end();
+    let is_test = header.starts_with("[ ") || header.starts_with("[[ ");
+    header.starts_with('[') && header.ends_with(']') && !is_test && !header.contains(['(', '$'])
 }
 
 fn read_config(values: &Value, format: Format) -> Result<Vec<SourceEntry>> {
@@ -96,12 +99,21 @@ fn read_config(values: &Value, format: Format) -> Result<Vec<SourceEntry>> {
     if !rows.is_empty() {
         return Ok(rows);
     }
+    let routed = code_router::read(values);
+    if !routed.is_empty() {
+        return Ok(routed);
+    }
     // An agent's YAML config can have these two fields too, and an export is never YAML.
     if format != Format::Yaml
         && let Some(version) = values["version"].as_u64()
         && let Some(providers) = values["providers"].as_object()
     {
-        return read_export(version, providers);
+        let mut entries = read_export(version, providers)?;
+        let config = ConfigReader::new(values);
+        config.at("version").mark_read();
+        config.at("providers").mark_read();
+        entries.extend(SourceEntry::unread(&config));
+        return Ok(entries);
     }
     for agent in agents::all() {
         let found = read_agent_config(agent, values, format);
@@ -152,51 +164,10 @@ fn read_agent_config(agent: &Agent, values: &Value, format: Format) -> Vec<RawPr
     importer.in_config(values, &Value::Null)
 }
 
-fn read_variables(variables: &Value) -> Result<Vec<SourceEntry>> {
-    for (name, value) in tree::fields(variables) {
-        // The parser removes quotes only if they are closed.
-        let has_open_quote = value
-            .as_str()
-            .is_some_and(|text| text.starts_with(['"', '\'']));
-        ensure!(
-            !has_open_quote,
-            "The value of {name} has no closing quote. The text may be incomplete."
-        );
-    }
-    let mut entries = Vec::new();
-    for agent in agents::all() {
-        let Some(importer) = agent.importer else {
-            continue;
-        };
-        for raw in importer.in_shell_variables(variables) {
-            entries.push(SourceEntry::for_agent(agent, raw));
-        }
-    }
-    for protocol in SHARED_PROTOCOLS {
-        entries.extend(read_sdk_variables(protocol, variables));
-    }
-    Ok(entries)
-}
-
-fn read_sdk_variables(protocol: Protocol, variables: &Value) -> Option<SourceEntry> {
-    let names = protocol.variables();
-    let mut raw = RawProvider::default();
-    raw.fill(Field::BaseUrl, variables[names.base_url].clone());
-    raw.fill(Field::Model, variables[names.model].clone());
-    raw.fill(Field::Protocol, protocol);
-    raw.fill_key(tree::text(variables, names.key), variables);
-    if !raw.has_url() {
-        return None;
-    }
-    Some(SourceEntry {
-        name: Some(names.base_url.into()),
-        content: Content::Gateway { agent: None, raw },
-    })
-}
-
 #[cfg(test)]
 mod tests {
     use super::*;
+    use crate::profile::Field;
 
     #[test]
     fn the_format_is_detected_from_the_content() {

@@ -7,7 +7,10 @@ use crate::support::{
     ALL_AGENTS, Machine,
     agents::AGENTS,
     key_of,
-    sources::{cc_switch_database, cc_switch_rows, hermes_tutorial, openclaw_tutorial},
+    sources::{
+        cc_switch_database, cc_switch_rows, hermes_tutorial, openclaw_tutorial,
+        zshrc_with_two_gateways,
+    },
     user_configs,
 };
 
@@ -170,12 +173,13 @@ fn with_a_gateway_in_every_agents_config() -> Machine {
     let machine = Machine::new();
     user_configs::write_all(&machine);
     let codex = "model = 'c'\nmodel_provider = 'corp'\n\
-        [model_providers.corp]\nbase_url = 'https://corp.example/llm'\n";
+        [model_providers.corp]\nbase_url = 'https://corp.example/llm'\n\
+        requires_openai_auth = true\n";
     let opencode = "{provider: {oc: {npm: '@ai-sdk/openai', \
         options: {baseURL: 'https://oc.example/v1', apiKey: 'k-oc'}, models: {o: {}}}}}";
     machine.write(".codex/config.toml", codex);
     machine.write(".config/opencode/opencode.jsonc", opencode);
-    machine.write(".gemini/.env", "GEMINI_API_KEY=k-gemini\n");
+    machine.write(".gemini/.env", "GEMINI_API_KEY=AIza-gemini\n");
     machine
 }
 
@@ -434,4 +438,146 @@ fn an_export_with_keys_is_readable_only_by_its_owner() {
             "{name}"
         );
     }
+}
+
+#[track_caller]
+fn assert_has(machine: &Machine, provider: &str, url: &str, key: &str) {
+    assert_eq!(providers(machine)[provider]["base_url"], url);
+    assert_eq!(
+        machine.ccs(&format!("key get {provider}")).ok().out.trim(),
+        key
+    );
+}
+
+#[test]
+fn each_function_of_a_start_up_file_is_a_provider() {
+    let machine = Machine::new();
+    machine.write(".zshrc", zshrc_with_two_gateways(URL));
+    machine
+        .ccs("import ~/.zshrc --yes")
+        .ok()
+        .prints("`plugins`");
+    for name in ["a", "b"] {
+        assert_has(&machine, name, &format!("{URL}/{name}"), &key_of(name));
+    }
+}
+
+#[test]
+fn every_shells_text_gives_the_same_provider() {
+    for text in [
+        "TOKEN=abc URL=https://g.example claude --model m",
+        "VENDOR_KEY=abc\nexport URL=https://g.example\nexport TOKEN=\"$VENDOR_KEY\"",
+        "setx URL \"https://g.example\"\r\nsetx TOKEN \"abc\"\r\n",
+        ":: Mine\nset URL=https://g.example\nset TOKEN=abc",
+        "set -gx URL https://g.example\nset -gx TOKEN abc",
+        "[Environment]::SetEnvironmentVariable('URL', 'https://g.example')\n$env:TOKEN = 'abc'",
+    ] {
+        let text = text.replace("URL", "ANTHROPIC_BASE_URL");
+        let text = text.replace("TOKEN", "ANTHROPIC_AUTH_TOKEN");
+        let machine = Machine::new();
+        machine.pipe(&text, "import - --yes").ok();
+        assert_has(&machine, "g", URL, "abc");
+    }
+}
+
+#[test]
+fn a_command_in_a_script_is_not_run_and_its_key_goes_to_no_other_host() {
+    let machine = Machine::new();
+    let script = "export ANTHROPIC_BASE_URL=$(touch ~/ran)\nexport ANTHROPIC_API_KEY=sk-ant-1";
+    machine
+        .pipe(script, "import - --yes")
+        .check_fails("never runs");
+    assert!(!machine.path("ran").exists());
+    machine.assert_no_file_contains("sk-ant-1");
+}
+
+#[test]
+fn claude_code_routers_config_is_found_and_its_default_is_suggested() {
+    let machine = Machine::new();
+    let config = json!({
+        "LOG": true,
+        "Providers": [
+            {"name": "a", "api_base_url": "https://a.example/api/v1/messages", "api_key": "k-a"},
+            {
+                "name": "b", "api_base_url": "https://b.example/chat/completions", "api_key": "k-b",
+                "models": ["small", "big", "third"], "transformer": {"use": ["deepseek"]},
+            },
+        ],
+        "Router": {"default": "b,big", "background": "b,small", "think": "b,third"},
+    });
+    machine.write(".claude-code-router/config.json", config.to_string());
+    machine
+        .ccs("import --yes")
+        .ok()
+        .prints("`Providers.1.models.2`, `Providers.1.transformer`")
+        .prints("`LOG`, `Router.think`")
+        .says("ccs use b");
+    assert_has(&machine, "a", "https://a.example/api", "k-a");
+    assert_has(&machine, "b", "https://b.example", "k-b");
+    let shown = machine.ccs("show b/hermes --json").ok().json();
+    assert_eq!(shown["request_url"], "https://b.example/chat/completions");
+    assert_eq!(providers(&machine)["b"]["model"], "big");
+    assert_imports_nothing(&machine, "", "claude-code-router");
+}
+
+#[test]
+fn a_live_configs_settings_are_kept_or_listed() {
+    let machine = Machine::new();
+    let codex = "model_provider = 'azure'\nmodel_reasoning_effort = 'high'\n\
+        [model_providers.azure]\nbase_url = 'https://azure.example/openai'\n\
+        query_params = { api-version = '1' }\n";
+    let opencode = json!({"provider": {"oc": {
+        "options": {"baseURL": "https://oc.example/v1", "apiKey": "k-oc", "timeout": 60000.0},
+        "models": {"m": {"modalities": {"input": ["image"]}, "limit": {"context": 64000}}},
+    }}});
+    let openclaw = json!({"models": {"providers": {"claw": {
+        "baseUrl": "https://claw.example/v1",
+        "apiKey": "k-claw",
+        "models": [
+            {"id": "m", "reasoning": true, "input": ["image"], "contextWindow": 32000, "maxTokens": 9},
+            {"id": "second"},
+        ],
+    }}}});
+    machine.write(".codex/config.toml", codex);
+    machine.write(".config/opencode/opencode.json", opencode.to_string());
+    machine.write(".openclaw/openclaw.json", openclaw.to_string());
+    let ran = machine.ccs("import --yes").ok().prints("will not work");
+    for name in [
+        "query_params`",
+        "`model_reasoning_effort`",
+        "m.modalities`",
+        "0.reasoning`",
+        "0.input`",
+        "0.maxTokens`",
+        "models.1`",
+    ] {
+        assert!(ran.out.contains(name), "no {name}\n{ran}");
+    }
+    let all = providers(&machine);
+    assert_eq!(
+        all["oc"]["opencode"],
+        json!({"timeout": 60, "context_window": 64000})
+    );
+    assert_eq!(all["claw"]["openclaw"], json!({"context_window": 32000}));
+}
+
+#[test]
+fn cc_switchs_moved_folder_is_followed_and_its_current_provider_is_suggested() {
+    let machine = Machine::new();
+    let database = cc_switch_database(&machine.path("synced/cc-switch.db"), URL);
+    let mark_current = "ALTER TABLE providers ADD is_current;
+        UPDATE providers SET is_current = name = '公司 中转'";
+    database.execute_batch(mark_current).unwrap();
+    for folder in [
+        ".local/share",
+        "Library/Application Support",
+        "AppData/Roaming",
+    ] {
+        machine.write(
+            &format!("{folder}/com.ccswitch.desktop/app_paths.json"),
+            json!({"app_config_dir_override": "~/synced"}).to_string(),
+        );
+    }
+    machine.ccs("import --yes").ok().says("ccs use 公司-中转");
+    assert_has_cc_switchs_providers(&machine);
 }

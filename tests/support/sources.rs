@@ -129,3 +129,16 @@ pub fn cc_switch_database(path: &std::path::Path, url: &str) -> rusqlite::Connec
     }
     database
 }
+
+/// A start-up file with a function for each of the providers `a` and `b`.
+pub fn zshrc_with_two_gateways(url: &str) -> String {
+    let mut text = String::from("plugins=(git z)\nfor f (~/.zsh/*.zsh(N)) source $f\n");
+    for (name, variable) in [("a", "ANTHROPIC_AUTH_TOKEN"), ("b", "ANTHROPIC_API_KEY")] {
+        let key = key_of(name);
+        text += &format!(
+            "{name}() {{\n  export ANTHROPIC_BASE_URL={url}/{name}\n  export {variable}={key}\n  \
+             claude --model model-{name} \"$@\"\n}}\n"
+        );
+    }
+    text
+}

@@ -2,14 +2,11 @@
 
 use serde_json::{Map, Value, json};
 
-use super::{
-    AGENT, ClaudeCode, OFFICIAL_URL, PROVIDER_SETTINGS, URL_PATH, is_claude_model, variables,
-};
+use super::{AGENT, ClaudeCode, OFFICIAL_URL, is_claude_model, variables};
 use crate::{
-    agents::{FindProviders, RawProvider},
+    agents::{ConfigReader, FindProviders, RawProvider},
     edit::tree,
     profile::Field,
-    sys::mask,
     wire::{Auth, Protocol},
 };
 
@@ -17,19 +14,21 @@ use crate::{
 const VARIABLE_PREFIXES: [&str; 3] = ["ANTHROPIC_", "CLAUDE_", "API_TIMEOUT"];
 /// The stronger one comes first.
 const SMALL_MODELS: [&str; 2] = [variables::HAIKU_MODEL, variables::SMALL_FAST_MODEL];
+const VENDOR_KEY_PREFIXES: [&str; 1] = ["sk-ant-"];
 
 impl FindProviders for ClaudeCode {
     fn in_config(&self, config: &Value, _: &Value) -> Vec<RawProvider> {
-        let Some(mut raw) = read_connection(config) else {
+        let config = ConfigReader::new(config);
+        let Some(mut raw) = read_connection(&config) else {
             return Vec::new();
         };
-        let env = &config["env"];
-        fill_models(&mut raw, config);
-        fill_limits(&mut raw, env);
-        raw.fill(Field::FallbackModel, config["fallbackModel"][0].clone());
-        fill_headers(&mut raw, env);
-        fill_other_variables(&mut raw, env);
-        list_other_settings(&mut raw, config);
+        let env = config.at("env");
+        read_models(&mut raw, &config);
+        read_limits(&mut raw, &env);
+        raw.read(Field::FallbackModel, &config.at("fallbackModel.0"));
+        read_headers(&mut raw, &env.at(variables::HEADERS));
+        read_other_variables(&mut raw, &env);
+        raw.list_unread(&config);
         vec![raw]
     }
 
@@ -48,30 +47,36 @@ impl FindProviders for ClaudeCode {
 }
 
 /// Reads the URL and the key. It is `None` for the official login, and for a config that ccs wrote.
-fn read_connection(config: &Value) -> Option<RawProvider> {
-    let token = tree::text(&config["env"], variables::AUTH_TOKEN);
-    let api_key = tree::text(&config["env"], variables::API_KEY);
-    let key = token.or(api_key);
-    let helper = tree::text(config, "apiKeyHelper");
-    let url = match tree::text(config, URL_PATH) {
-        Some(url) => url,
-        None if key.is_some() => OFFICIAL_URL,
-        None => return None,
-    };
-    let is_login = url == OFFICIAL_URL && key.is_none() && helper.is_none();
-    if is_login || helper.is_some_and(is_key_hook) {
+fn read_connection(config: &ConfigReader) -> Option<RawProvider> {
+    let env = config.at("env");
+    let url = env.at(variables::BASE_URL);
+    let token = env.at(variables::AUTH_TOKEN);
+    let helper = config.at("apiKeyHelper");
+    if helper.peek_text().is_some_and(is_key_hook) {
         return None;
     }
 
-    let mut raw = RawProvider::default();
-    raw.fill(Field::BaseUrl, url);
+    let mut raw = RawProvider {
+        is_current: true,
+        ..RawProvider::default()
+    };
+    raw.read(Field::BaseUrl, &url);
+    raw.read_key(&token, &Value::Null);
+    raw.read_key(&env.at(variables::API_KEY), &Value::Null);
+    let has_key = raw.has_key();
+    if url.peek().is_null() {
+        raw.fill_vendor_url(OFFICIAL_URL, &VENDOR_KEY_PREFIXES);
+    }
     raw.fill(Field::Protocol, Protocol::Anthropic);
-    match key {
-        Some(_) => raw.fill_key(key, &Value::Null),
-        None => raw.fill(Field::KeyCommand, helper),
+    let is_official = raw.get(Field::BaseUrl) == Some(OFFICIAL_URL);
+    if !has_key {
+        if !raw.has_url() || (is_official && helper.peek_text().is_none()) {
+            return None;
+        }
+        raw.read(Field::KeyCommand, &helper);
     }
     // For Anthropic's own URL, this header is already the default.
-    if token.is_none() && api_key.is_some() && url != OFFICIAL_URL {
+    if has_key && token.peek_text().is_none() && !is_official {
         raw.fill(Field::Auth, Auth::ApiKey.name());
     }
     Some(raw)
@@ -81,19 +86,18 @@ fn is_key_hook(command: &str) -> bool {
     command.contains("hook") && command.contains(&format!("/{}", AGENT.id))
 }
 
-fn fill_models(raw: &mut RawProvider, config: &Value) {
-    let env = &config["env"];
-    raw.fill(Field::Model, env[variables::MODEL].clone());
+fn read_models(raw: &mut RawProvider, config: &ConfigReader) {
+    let env = config.at("env");
+    raw.read(Field::Model, &env.at(variables::MODEL));
     for name in SMALL_MODELS {
-        raw.fill(Field::SmallModel, env[name].clone());
+        raw.read(Field::SmallModel, &env.at(name));
     }
     // A name without a hyphen, such as `opus`, is a tier and not a model's id.
-    if let Some(model) = tree::text(config, "model")
-        && model.contains('-')
-    {
-        raw.fill(Field::Model, model);
+    let model = config.at("model");
+    if model.peek_text().is_some_and(|name| name.contains('-')) {
+        raw.read(Field::Model, &model);
     }
-    raw.fill(Field::Model, env[variables::SONNET_MODEL].clone());
+    raw.read(Field::Model, &env.at(variables::SONNET_MODEL));
 
     // The plan uses another vendor's model for every tier, so it need not be named twice.
     if let Some(model) = raw.get(Field::Model)
@@ -105,52 +109,41 @@ fn fill_models(raw: &mut RawProvider, config: &Value) {
     }
 }
 
-fn fill_limits(raw: &mut RawProvider, env: &Value) {
-    raw.fill_from_paths(
-        env,
-        &[
-            (Field::MaxRetries, variables::MAX_RETRIES),
-            (Field::MaxTurns, variables::MAX_TURNS),
-            (Field::ContextWindow, variables::CONTEXT_WINDOW),
-        ],
-    );
-    raw.fill_timeout_ms(&env[variables::TIMEOUT_MS]);
+fn read_limits(raw: &mut RawProvider, env: &ConfigReader) {
+    raw.read(Field::MaxRetries, &env.at(variables::MAX_RETRIES));
+    raw.read(Field::MaxTurns, &env.at(variables::MAX_TURNS));
+    raw.read(Field::ContextWindow, &env.at(variables::CONTEXT_WINDOW));
+    raw.read_timeout_ms(&env.at(variables::TIMEOUT_MS));
 }
 
-fn fill_headers(raw: &mut RawProvider, env: &Value) {
-    let headers = tree::text(env, variables::HEADERS).unwrap_or_default();
-    for line in headers.lines() {
-        if let Some((name, value)) = line.split_once(':') {
-            raw.fill_entry(Field::Headers, name.trim(), value);
+fn read_headers(raw: &mut RawProvider, setting: &ConfigReader) {
+    let Some(headers) = setting.peek_text() else {
+        return;
+    };
+    let mut is_complete = true;
+    for line in headers.trim().lines() {
+        match line.split_once(':') {
+            Some((name, value)) => raw.fill_entry(Field::Headers, name.trim(), value),
+            None => is_complete = false,
         }
+    }
+    if is_complete {
+        setting.mark_read();
     }
 }
 
 /// Each variable that ccs has no field for becomes `env.NAME`.
-fn fill_other_variables(raw: &mut RawProvider, env: &Value) {
-    for (name, value) in tree::fields(env) {
-        let name = name.as_str();
-        let is_handled = variables::ROUTING.contains(&name)
+fn read_other_variables(raw: &mut RawProvider, env: &ConfigReader) {
+    for variable in env.children() {
+        let name = variable.name();
+        let has_field = variables::ROUTING.contains(&name)
             || variables::LIMITS.contains(&name)
             || SMALL_MODELS.contains(&name);
-        let repeats_model =
-            variables::MODEL_ROLES.contains(&name) && value.as_str() == raw.get(Field::Model);
-        if !is_handled && !repeats_model {
-            raw.fill_entry(Field::Env, name, value.clone());
+        if variables::MODEL_ROLES.contains(&name) && variable.peek_text() == raw.get(Field::Model) {
+            variable.mark_read();
+        } else if !has_field {
+            raw.read_entry(Field::Env, &variable);
         }
-    }
-}
-
-fn list_other_settings(raw: &mut RawProvider, config: &Value) {
-    let names: Vec<&str> = tree::fields(config)
-        .map(|(name, _)| name.as_str())
-        .filter(|name| !PROVIDER_SETTINGS.contains(name))
-        .collect();
-    if !names.is_empty() {
-        raw.skipped.push(format!(
-            "{}: Such settings are not part of a provider. ccs leaves them where they are.",
-            mask::text(&names.join(", "))
-        ));
     }
 }
 
@@ -209,6 +202,17 @@ mod tests {
     }
 
     #[test]
+    fn a_key_that_may_be_a_gateways_does_not_get_anthropics_url() {
+        for env in [
+            json!({ "ANTHROPIC_AUTH_TOKEN": "abc" }),
+            json!({ "ANTHROPIC_AUTH_TOKEN": "sk-ant-1", "ANTHROPIC_BASE_URL": [URL] }),
+            json!({ "ANTHROPIC_AUTH_TOKEN": "sk-ant-1", "ANTHROPIC_BASE_URL": "" }),
+        ] {
+            assert!(!import(json!({ "env": env })).unwrap().has_url(), "{env}");
+        }
+    }
+
+    #[test]
     fn the_users_helper_becomes_the_key_command() {
         let config = json!({ "env": { "ANTHROPIC_BASE_URL": URL }, "apiKeyHelper": "pass ai" });
         assert_eq!(
@@ -219,7 +223,7 @@ mod tests {
 
     #[test]
     fn unrelated_variables_of_a_shell_script_are_left_out() {
-        let script = json!({ "PATH": "/bin", "ANTHROPIC_AUTH_TOKEN": "secret", "CLAUDE_X": "1" });
+        let script = json!({ "PATH": "/bin", "ANTHROPIC_API_KEY": "sk-ant-1", "CLAUDE_X": "1" });
         assert_eq!(
             fields(&ClaudeCode.in_shell_variables(&script)[0]),
             [

@@ -4,8 +4,9 @@ use serde_json::Value;
 
 use super::{API_MODES, CUSTOM_PREFIX, Hermes, provider_url};
 use crate::{
-    agents::{FindProviders, PROVIDER_ID_PREFIX, RawProvider, raw_provider::TutorialLayout},
-    edit::tree,
+    agents::{
+        ConfigReader, FindProviders, PROVIDER_ID_PREFIX, RawProvider, raw_provider::TutorialLayout,
+    },
     profile::Field,
 };
 
@@ -43,30 +44,40 @@ const TUTORIAL: TutorialLayout = TutorialLayout {
 
 impl FindProviders for Hermes {
     fn in_config(&self, config: &Value, variables: &Value) -> Vec<RawProvider> {
-        let model = &config["model"];
-        let selected = model["provider"]
-            .as_str()
-            .map(|provider| provider.trim_start_matches(CUSTOM_PREFIX));
+        let config = ConfigReader::new(config);
+        let model = config.at("model");
+        let selected = model.at("provider").text();
+        let selected = selected.map(|provider| provider.trim_start_matches(CUSTOM_PREFIX));
         let mut found = Vec::new();
-        for (name, table) in named_providers(config) {
+        for (name, table) in named_providers(&config) {
             if name.starts_with(PROVIDER_ID_PREFIX) {
-                continue;
+                table.mark_read();
+            } else if provider_url(table.peek()).is_some() {
+                let mut raw = RawProvider::named(&name);
+                if selected == Some(&name) {
+                    read_selection(&mut raw, &model);
+                }
+                read_table(&mut raw, &table, variables);
+                found.push(raw);
             }
-            let mut raw = RawProvider::named(name);
-            if selected == Some(name) {
-                raw.fill(Field::Model, model["default"].as_str());
-            }
-            fill_from_table(&mut raw, table, variables);
+        }
+        // The table `model` can have a URL and a key of its own.
+        if provider_url(model.peek()).is_some() {
+            let mut raw = RawProvider::default();
+            read_selection(&mut raw, &model);
+            read_table(&mut raw, &model, variables);
             found.push(raw);
         }
-        found.push(read_inline_provider(model, variables));
-        found.retain(RawProvider::has_url);
+        RawProvider::list_rest(&mut found, &config);
         found
     }
 
     fn in_cc_switch_row(&self, row: &Value) -> Vec<RawProvider> {
+        let row = ConfigReader::new(row);
+        row.at("name").mark_read();
+        row.at("_cc_source").mark_read();
         let mut raw = RawProvider::default();
-        fill_from_table(&mut raw, row, &Value::Null);
+        read_table(&mut raw, &row, &Value::Null);
         vec![raw]
     }
 
@@ -76,39 +87,43 @@ impl FindProviders for Hermes {
 }
 
 /// Hermes reads providers from the mapping `providers` and from the list `custom_providers`.
-fn named_providers(config: &Value) -> Vec<(&str, &Value)> {
+fn named_providers<'a>(config: &ConfigReader<'a>) -> Vec<(String, ConfigReader<'a>)> {
     let mut providers = Vec::new();
-    for (name, table) in tree::fields(&config["providers"]) {
-        providers.push((name.as_str(), table));
+    for table in config.at("providers").children() {
+        providers.push((table.name().into(), table));
     }
-    for table in tree::items(&config["custom_providers"]) {
-        providers.push((table["name"].as_str().unwrap_or_default(), table));
+    for table in config.at("custom_providers").children() {
+        providers.push((table.at("name").text().unwrap_or_default().into(), table));
     }
     providers
 }
 
-/// The table `model` can have a URL and a key of its own.
-fn read_inline_provider(model: &Value, variables: &Value) -> RawProvider {
-    let mut raw = RawProvider::default();
-    raw.fill(Field::Model, model["default"].clone());
-    fill_from_table(&mut raw, model, variables);
-    raw
+fn read_selection(raw: &mut RawProvider, model: &ConfigReader) {
+    raw.is_current = true;
+    raw.read(Field::Model, &model.at("default"));
+    raw.read(Field::ContextWindow, &model.at("context_length"));
 }
 
-fn fill_from_table(raw: &mut RawProvider, table: &Value, variables: &Value) {
-    raw.fill(Field::BaseUrl, provider_url(table));
-    raw.fill(Field::Model, table["model"].clone());
-    raw.fill(Field::Model, table["default_model"].clone());
-    // `models` is either a list of rows or a mapping from ids.
-    raw.fill(Field::Model, table["models"][0]["id"].clone());
-    if let Some((id, _)) = tree::fields(&table["models"]).next() {
-        raw.fill(Field::Model, id.as_str());
+fn read_table(raw: &mut RawProvider, table: &ConfigReader, variables: &Value) {
+    let url = provider_url(table.peek());
+    for setting in table.children() {
+        if setting.peek_text() == url {
+            raw.read(Field::BaseUrl, &setting);
+        }
     }
-    raw.fill_protocol(table["api_mode"].as_str(), &API_MODES);
-    let key = table["api_key"].as_str().or(table["apiKey"].as_str());
-    raw.fill_key(key, variables);
-    raw.fill_key_from_variable(table["key_env"].as_str(), variables);
-    raw.fill_headers(&table["extra_headers"]);
+    raw.read(Field::Model, &table.at("model"));
+    raw.read(Field::Model, &table.at("default_model"));
+    if let Some(model) = raw.read_models(&table.at("models")) {
+        raw.read(Field::ContextWindow, &model.at("context_length"));
+    }
+    raw.read(Field::ContextWindow, &table.at("context_length"));
+    raw.read(Field::Timeout, &table.at("request_timeout_seconds"));
+    raw.fill_protocol(table.at("api_mode").text(), &API_MODES);
+    raw.read_key(&table.at("api_key"), variables);
+    raw.read_key(&table.at("apiKey"), variables);
+    raw.read_key_variable(&table.at("key_env"), variables);
+    raw.read_headers(&table.at("extra_headers"));
+    raw.list_unread(table);
 }
 
 #[cfg(test)]

@@ -4,9 +4,11 @@ use std::path::Path;
 
 use serde_json::Value;
 
-use super::{API_NAMES, OpenClaw, default_model};
+use super::{API_NAMES, OpenClaw};
 use crate::{
-    agents::{FindProviders, PROVIDER_ID_PREFIX, RawProvider, raw_provider::TutorialLayout},
+    agents::{
+        ConfigReader, FindProviders, PROVIDER_ID_PREFIX, RawProvider, raw_provider::TutorialLayout,
+    },
     edit::tree,
     profile::Field,
 };
@@ -32,22 +34,25 @@ impl FindProviders for OpenClaw {
         for (name, value) in tree::fields(&config["env"]["vars"]) {
             tree::put(&mut variables, &[name], Some(value.clone()));
         }
+        let config = ConfigReader::new(config);
         let mut found = Vec::new();
-        for (id, table) in tree::fields(&config["models"]["providers"]) {
-            if id.starts_with(PROVIDER_ID_PREFIX) {
+        for table in config.at("models.providers").children() {
+            if table.name().starts_with(PROVIDER_ID_PREFIX) {
+                table.mark_read();
                 continue;
             }
-            let mut raw = RawProvider::named(id);
-            fill_selected_models(&mut raw, id, config);
-            fill_from_table(&mut raw, table, &variables);
+            let mut raw = RawProvider::named(table.name());
+            read_selected_models(&mut raw, table.name(), &config);
+            read_table(&mut raw, &table, &variables);
             found.push(raw);
         }
+        RawProvider::list_rest(&mut found, &config);
         found
     }
 
     fn in_cc_switch_row(&self, row: &Value) -> Vec<RawProvider> {
         let mut raw = RawProvider::default();
-        fill_from_table(&mut raw, row, &Value::Null);
+        read_table(&mut raw, &ConfigReader::new(row), &Value::Null);
         vec![raw]
     }
 
@@ -61,35 +66,35 @@ impl FindProviders for OpenClaw {
 }
 
 /// Fills each model that the config selects from the provider `id`.
-fn fill_selected_models(raw: &mut RawProvider, id: &str, config: &Value) {
-    let defaults = &config["agents"]["defaults"];
-    let selected = [
-        (Field::Model, default_model(config)),
-        (
-            Field::FallbackModel,
-            defaults["model"]["fallbacks"][0].as_str(),
-        ),
-        (Field::SmallModel, defaults["utilityModel"].as_str()),
-    ];
+fn read_selected_models(raw: &mut RawProvider, id: &str, config: &ConfigReader) {
+    let defaults = config.at("agents.defaults");
     let prefix = format!("{id}/");
-    for (field, model) in selected {
-        if let Some(model) = model {
-            raw.fill(field, model.strip_prefix(&prefix));
-        }
+    for (field, path) in [
+        (Field::Model, "model"),
+        (Field::Model, "model.primary"),
+        (Field::FallbackModel, "model.fallbacks.0"),
+        (Field::SmallModel, "utilityModel"),
+    ] {
+        raw.read_model_after(&prefix, field, &defaults.at(path));
     }
+    raw.is_current = raw.get(Field::Model).is_some();
 }
 
-fn fill_from_table(raw: &mut RawProvider, table: &Value, variables: &Value) {
-    raw.fill(Field::BaseUrl, table["baseUrl"].clone());
-    raw.fill(Field::Timeout, table["timeoutSeconds"].clone());
-    raw.fill_protocol(table["api"].as_str(), &API_NAMES);
-    raw.fill(Field::Model, table["models"][0]["id"].clone());
-    let key = &table["apiKey"];
-    raw.fill_key(key.as_str(), variables);
-    if key["source"] == "env" {
-        raw.fill_key_from_variable(key["id"].as_str(), variables);
+fn read_table(raw: &mut RawProvider, table: &ConfigReader, variables: &Value) {
+    raw.read(Field::BaseUrl, &table.at("baseUrl"));
+    raw.read(Field::Timeout, &table.at("timeoutSeconds"));
+    raw.fill_protocol(table.at("api").text(), &API_NAMES);
+    if let Some(model) = raw.read_models(&table.at("models")) {
+        raw.read(Field::ContextWindow, &model.at("contextWindow"));
     }
-    raw.fill_headers(&table["headers"]);
+    let key = table.at("apiKey");
+    raw.read_key(&key, variables);
+    if key.at("source").peek() == "env" {
+        raw.read_key_variable(&key.at("id"), variables);
+        key.mark_read();
+    }
+    raw.read_headers(&table.at("headers"));
+    raw.list_unread(table);
 }
 
 /// The folder that a file is in. For a bare file name, that is `.`.

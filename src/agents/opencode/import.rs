@@ -4,50 +4,61 @@ use serde_json::Value;
 
 use super::{OpenCode, PACKAGES};
 use crate::{
-    agents::{FindProviders, PROVIDER_ID_PREFIX, RawProvider},
-    edit::tree,
+    agents::{ConfigReader, FindProviders, PROVIDER_ID_PREFIX, RawProvider},
     profile::Field,
 };
 
+/// OpenCode replaces `{file:PATH}` with the content of that file.
+const FILE_REFERENCE: &str = "{file:";
+
 impl FindProviders for OpenCode {
     fn in_config(&self, config: &Value, _: &Value) -> Vec<RawProvider> {
+        let config = ConfigReader::new(config);
+        config.at("$schema").mark_read();
         let mut found = Vec::new();
-        for (id, table) in tree::fields(&config["provider"]) {
-            if id.starts_with(PROVIDER_ID_PREFIX) {
+        for table in config.at("provider").children() {
+            if table.name().starts_with(PROVIDER_ID_PREFIX) {
+                table.mark_read();
                 continue;
             }
-            let mut raw = RawProvider::named(id);
-            raw.fill(Field::Model, selected_model(config, "model", id));
-            raw.fill(Field::SmallModel, selected_model(config, "small_model", id));
-            fill_from_table(&mut raw, table);
+            let mut raw = RawProvider::named(table.name());
+            let prefix = format!("{}/", table.name());
+            raw.read_model_after(&prefix, Field::Model, &config.at("model"));
+            raw.read_model_after(&prefix, Field::SmallModel, &config.at("small_model"));
+            raw.is_current = raw.get(Field::Model).is_some();
+            read_table(&mut raw, &table);
             found.push(raw);
         }
+        RawProvider::list_rest(&mut found, &config);
         found
     }
 
     fn in_cc_switch_row(&self, row: &Value) -> Vec<RawProvider> {
         let mut raw = RawProvider::default();
-        fill_from_table(&mut raw, row);
+        read_table(&mut raw, &ConfigReader::new(row));
         vec![raw]
     }
 }
 
-/// The model that `field` selects, if it is one of this provider's.
-fn selected_model<'a>(config: &'a Value, field: &str, provider_id: &str) -> Option<&'a str> {
-    tree::text(config, field)?.strip_prefix(&format!("{provider_id}/"))
-}
-
-fn fill_from_table(raw: &mut RawProvider, table: &Value) {
-    let options = &table["options"];
-    raw.fill(Field::BaseUrl, options["baseURL"].clone());
-    raw.fill_protocol(table["npm"].as_str(), &PACKAGES);
-    if let Some((id, _)) = tree::fields(&table["models"]).next() {
-        raw.fill(Field::Model, id.as_str());
+fn read_table(raw: &mut RawProvider, table: &ConfigReader) {
+    let options = table.at("options");
+    raw.read(Field::BaseUrl, &options.at("baseURL"));
+    raw.fill_protocol(table.at("npm").text(), &PACKAGES);
+    if let Some(model) = raw.read_models(&table.at("models")) {
+        raw.read(Field::ContextWindow, &model.at("limit.context"));
     }
-    let key = options["apiKey"].as_str().or(options["authToken"].as_str());
-    raw.fill_key(key, &Value::Null);
-    raw.fill_timeout_ms(&options["timeout"]);
-    raw.fill_headers(&options["headers"]);
+    for key in [options.at("apiKey"), options.at("authToken")] {
+        if !key
+            .peek_text()
+            .is_some_and(|text| text.contains(FILE_REFERENCE))
+        {
+            raw.read_key(&key, &Value::Null);
+        }
+    }
+    raw.read_timeout_ms(&options.at("timeout"));
+    raw.read_headers(&options.at("headers"));
+    raw.list_required(&options.at("queryParams"));
+    raw.list_unread(table);
 }
 
 #[cfg(test)]

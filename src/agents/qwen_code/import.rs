@@ -4,73 +4,100 @@ use serde_json::Value;
 
 use super::{AUTH_TYPES, QwenCode, RESPONSES_WIRE_API};
 use crate::{
-    agents::{FindProviders, KEY_VARIABLE_PREFIX, RawProvider},
+    agents::{ConfigReader, FindProviders, KEY_VARIABLE_PREFIX, RawProvider},
     edit::tree,
     profile::Field,
     wire::Protocol,
 };
 
 impl FindProviders for QwenCode {
-    fn in_config(&self, config: &Value, variables: &Value) -> Vec<RawProvider> {
-        let mut variables = variables.clone();
+    fn in_config(&self, config: &Value, file_variables: &Value) -> Vec<RawProvider> {
+        let mut variables = file_variables.clone();
         for (name, value) in tree::fields(&config["env"]) {
             tree::put(&mut variables, &[name], Some(value.clone()));
         }
+        let config = ConfigReader::new(config);
         let mut found = Vec::new();
-        for (auth_type, row) in users_rows(config) {
-            found.push(read_row(auth_type, row, &variables));
+        for (auth_type, row) in users_rows(&config) {
+            let mut raw = read_row(&auth_type, &row, &variables);
+            if row.at("id").peek() == config.at("model.name").peek() {
+                raw.is_current = true;
+                config.at("model.name").mark_read();
+            }
+            if let Some(variable) = row.at("envKey").peek_text()
+                && raw.key.is_some()
+            {
+                config.at("env").child(variable).mark_read();
+            }
+            found.push(raw);
         }
-        found.push(read_legacy_settings(config, &variables));
-        found.retain(RawProvider::has_url);
+        found.extend(read_legacy_settings(&config, file_variables));
+        RawProvider::list_rest(&mut found, &config);
         found
     }
 }
 
-/// The rows that ccs did not write, each with its auth type. The selected model comes first.
-fn users_rows(config: &Value) -> Vec<(&str, &Value)> {
+/// The rows with a URL that ccs did not write, each with its auth type.
+/// The selected model comes first.
+fn users_rows<'a>(config: &ConfigReader<'a>) -> Vec<(String, ConfigReader<'a>)> {
     let mut rows = Vec::new();
-    for (auth_type, list) in tree::fields(&config["modelProviders"]) {
-        for row in tree::items(list) {
-            let key_variable = row["envKey"].as_str().unwrap_or_default();
-            if !key_variable.starts_with(KEY_VARIABLE_PREFIX) {
-                rows.push((auth_type.as_str(), row));
+    for list in config.at("modelProviders").children() {
+        for row in list.children() {
+            let key_variable = row.at("envKey").peek_text().unwrap_or_default();
+            if key_variable.starts_with(KEY_VARIABLE_PREFIX) {
+                row.mark_read();
+            } else if row.at("baseUrl").peek_text().is_some() {
+                rows.push((list.name().to_owned(), row));
             }
         }
     }
-    rows.sort_by_key(|(_, row)| row["id"] != config["model"]["name"]);
+    rows.sort_by_key(|(_, row)| row.at("id").peek() != config.at("model.name").peek());
     rows
 }
 
-fn read_row(auth_type: &str, row: &Value, variables: &Value) -> RawProvider {
-    let generation = &row["generationConfig"];
+fn read_row(auth_type: &str, row: &ConfigReader, variables: &Value) -> RawProvider {
+    let generation = row.at("generationConfig");
     let mut raw = RawProvider::default();
-    raw.fill(Field::BaseUrl, row["baseUrl"].clone());
-    raw.fill(Field::Model, row["id"].clone());
-    raw.fill(Field::MaxRetries, generation["maxRetries"].clone());
-    if row["wireApi"] == RESPONSES_WIRE_API {
+    raw.read(Field::BaseUrl, &row.at("baseUrl"));
+    raw.read(Field::Model, &row.at("id"));
+    raw.read(Field::MaxRetries, &generation.at("maxRetries"));
+    raw.read(Field::ContextWindow, &generation.at("contextWindowSize"));
+    if row.at("wireApi").text() == Some(RESPONSES_WIRE_API) {
         raw.fill(Field::Protocol, Protocol::OpenAiResponses);
     } else {
         raw.fill_protocol(Some(auth_type), &AUTH_TYPES);
     }
-    raw.fill_key_from_variable(row["envKey"].as_str(), variables);
-    raw.fill_timeout_ms(&generation["timeout"]);
-    raw.fill_headers(&generation["customHeaders"]);
+    raw.read_key_variable(&row.at("envKey"), variables);
+    raw.read_timeout_ms(&generation.at("timeout"));
+    raw.read_headers(&generation.at("customHeaders"));
+    raw.list_unread(row);
     raw
 }
 
-/// An older style of config has one gateway, in `security.auth` or in OpenAI's variables.
-fn read_legacy_settings(config: &Value, variables: &Value) -> RawProvider {
-    let auth = &config["security"]["auth"];
+/// An older style of config has a gateway in `security.auth` or in OpenAI's variables. Each place
+/// is read by itself, because a key in one place may not be for the URL in another.
+fn read_legacy_settings(config: &ConfigReader, file_variables: &Value) -> Vec<RawProvider> {
     let openai = Protocol::OpenAiChat.variables();
-    let mut raw = RawProvider::default();
-    raw.fill(Field::BaseUrl, auth["baseUrl"].clone());
-    raw.fill(Field::Model, config["model"]["name"].clone());
-    raw.fill(Field::BaseUrl, variables[openai.base_url].clone());
-    raw.fill(Field::Model, variables[openai.model].clone());
-    raw.fill(Field::Protocol, Protocol::OpenAiChat);
-    let key = tree::text(auth, "apiKey").or(tree::text(variables, openai.key));
-    raw.fill_key(key, variables);
-    raw
+    let file = ConfigReader::new(file_variables);
+    let mut found = Vec::new();
+    for (place, url, key) in [
+        (config.at("security.auth"), "baseUrl", "apiKey"),
+        (config.at("env"), openai.base_url, openai.key),
+        (file.clone(), openai.base_url, openai.key),
+    ] {
+        let mut raw = RawProvider::default();
+        raw.read(Field::BaseUrl, &place.at(url));
+        if !raw.has_url() {
+            continue;
+        }
+        raw.read(Field::Model, &config.at("model.name"));
+        raw.read(Field::Model, &place.at(openai.model));
+        raw.fill(Field::Protocol, Protocol::OpenAiChat);
+        raw.read_key(&place.at(key), file_variables);
+        found.push(raw);
+    }
+    RawProvider::list_rest(&mut found, &file);
+    found
 }
 
 #[cfg(test)]
@@ -108,11 +135,11 @@ mod tests {
     }
 
     #[test]
-    fn the_env_table_overrides_the_file_of_variables() {
+    fn a_url_gets_the_key_from_its_own_place() {
         let config = json!({ "env": { "OPENAI_API_KEY": "from-table" } });
         let variables = json!({ "OPENAI_BASE_URL": URL, "OPENAI_API_KEY": "from-file" });
         let found = QwenCode.in_config(&config, &variables);
         assert_eq!(found[0].get(Field::BaseUrl), Some(URL));
-        assert_eq!(found[0].key.as_deref(), Some("from-table"));
+        assert_eq!(found[0].key.as_deref(), Some("from-file"));
     }
 }

@@ -168,10 +168,8 @@ fn print_next_steps(host: &Host, plan: &ImportPlan) {
     {
         output::message(format!("Next: ccs key set {}", imported.provider.name));
     }
-    if let Some(first) = plan.providers.first() {
-        output::message(format!(
-            "No agent was switched. Next: ccs use {}",
-            first.provider.name
-        ));
+    let first = plan.providers.first().map(|first| &first.provider.name);
+    if let Some(name) = plan.current.as_ref().or(first) {
+        output::message(format!("No agent was switched. Next: ccs use {name}"));
     }
 }

@@ -12,9 +12,10 @@ use super::{
 };
 use crate::{
     agents::{self, Agent, GatewayProfile, RawProvider},
+    edit::tree,
     import::{Candidate, ImportedProvider, SkipReason, names},
     profile::{Endpoint, Field, KeySource, Provider},
-    store::TableField,
+    store::{TableField, fields_in_table, provider_to_table},
     sys::mask,
     wire::Protocol,
 };
@@ -56,22 +57,52 @@ impl Merger<'_> {
         let same_account = self.with_same_account(&gateway.standalone);
         if let Some(index) = self.find_duplicate(&gateway, &same_account) {
             let duplicate = &self.providers[index];
-            // If two sources of this import have the same gateway, there is nothing to report.
+            // Two sources of this import have the same gateway.
             if !duplicate.added_agents.is_empty() {
+                self.list_skipped(&gateway);
+                self.list_differences(&gateway, index);
                 return Ok(index);
             }
             return Err(SkipReason::AlreadyImported {
                 provider: duplicate.provider.name.clone(),
             });
         }
-        for reason in &raw.skipped {
-            self.skip(candidate, SkipReason::Rejected(reason.clone()));
-        }
+        self.list_skipped(&gateway);
         let destination = match source_agent {
             Some(_) => self.destination_for_agent(&gateway, &same_account),
             None => self.destination_for_any_agent(&gateway, &same_account)?,
         };
         Ok(self.add_profiles(&gateway, destination)?)
+    }
+
+    fn list_skipped(&mut self, gateway: &GatewayImport) {
+        for reason in &gateway.raw.skipped {
+            self.skip(gateway.candidate, SkipReason::Rejected(reason.clone()));
+        }
+    }
+
+    /// Lists the gateway's fields that the provider at `index`, from another source, does not have.
+    fn list_differences(&mut self, gateway: &GatewayImport, index: usize) {
+        let provider = &self.providers[index].provider;
+        let kept = fields_in_table(&provider_to_table(provider));
+        let mut missing = Vec::new();
+        for (name, text) in &gateway.raw.fields {
+            let is_kept = REQUEST_FIELDS.iter().any(|field| field.name() == name)
+                || kept
+                    .iter()
+                    .any(|field| field.name == *name && field.text == *text);
+            if !is_kept {
+                missing.push(vec![name.clone()]);
+            }
+        }
+        if !missing.is_empty() {
+            let reason = format!(
+                "{}: The provider {} has the settings from where ccs found it first.",
+                tree::names(&missing),
+                provider.name
+            );
+            self.skip(gateway.candidate, SkipReason::Rejected(reason));
+        }
     }
 
     /// The agent that the gateway was set up for, or else the usual agents for its protocol.

@@ -50,6 +50,7 @@ pub fn merge(
         providers: ProviderList::from_store(store, candidates)?,
         default_agents: HashMap::new(),
         skipped: Vec::new(),
+        current: None,
     };
     for candidate in candidates {
         merger.add(candidate);
@@ -57,6 +58,7 @@ pub fn merge(
     Ok(ImportPlan {
         providers: merger.providers.into_changed(),
         skipped: merger.skipped,
+        current: merger.current,
     })
 }
 
@@ -68,6 +70,7 @@ struct Merger<'a> {
     /// This is a cache, because finding the installed agents searches PATH.
     default_agents: HashMap<Protocol, Vec<&'static Agent>>,
     skipped: Vec<Skipped>,
+    current: Option<String>,
 }
 
 impl Merger<'_> {
@@ -82,6 +85,9 @@ impl Merger<'_> {
             Err(reason) => return self.skip(candidate, reason),
         };
         log::debug!("{} belongs to {}", candidate.label, imported.provider.name);
+        if candidate.is_current() && self.current.is_none() {
+            self.current = Some(imported.provider.name.clone());
+        }
         if imported.key.is_some() {
             imported.key_files.extend(candidate.key_file.clone());
         }

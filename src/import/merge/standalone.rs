@@ -1,6 +1,6 @@
 //! Checking a gateway from another program by itself, before it is compared with other providers.
 
-use anyhow::{Context, Result};
+use anyhow::{Result, bail, ensure};
 use url::Url;
 
 use super::Merger;
@@ -20,6 +20,8 @@ pub(super) const REQUEST_FIELDS: [Field; 4] =
 const GENERIC_NAME: &str = "custom";
 /// A longer placeholder, such as `your-api-key`, asks the user for a real key.
 const MAX_LOCAL_PLACEHOLDER_LENGTH: usize = 11;
+const KEY_WITHOUT_URL: &str = "It has a key with no URL beside it, and ccs does not guess which \
+                               host a key is for. Run `ccs add` to add it.";
 
 pub(super) struct StandaloneGateway {
     /// It has only the [`REQUEST_FIELDS`], and no profiles. Its name may be taken.
@@ -34,7 +36,10 @@ impl Merger<'_> {
         agent: Option<&Agent>,
         raw: &RawProvider,
     ) -> Result<StandaloneGateway> {
-        let url_text = raw.get(Field::BaseUrl).context("It has no URL.")?;
+        let Some(url_text) = raw.get(Field::BaseUrl) else {
+            ensure!(!raw.has_key(), KEY_WITHOUT_URL);
+            bail!("It has no URL.");
+        };
         let url = check_url(url_text)?;
         let mut provider = Provider::new(&choose_name(raw, &url));
         let settings = &mut provider.settings;
@@ -43,7 +48,7 @@ impl Merger<'_> {
                 settings.set(field.name(), text)?;
             }
         }
-        if agent.is_some() {
+        if agent.is_some() || raw.has_exact_url {
             keep_openai_url_exact(settings, url_text)?;
         }
         if settings.protocol == Some(Protocol::default()) {

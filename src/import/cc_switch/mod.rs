@@ -1,27 +1,26 @@
 //! CC Switch's store: its SQLite database, or the JSON file of its older versions.
+//!
+//! `location.rs` finds the store, and this file reads its rows.
 
-use std::{
-    fs::File,
-    io::Read,
-    path::{Path, PathBuf},
-};
+mod location;
+
+use std::{fs::File, io::Read, path::Path};
 
 use anyhow::{Context, Result, anyhow, bail};
 use rusqlite::{Connection, OpenFlags};
-use serde_json::Value;
+use serde_json::{Map, Value, json};
 use url::Url;
 
+pub(super) use self::location::{backups_of, default_store, store_in};
 use super::candidate::{Content, SourceEntry};
 use crate::{
-    agents::{self, Agent, CcSwitchApp, ProtocolNames, RawProvider},
+    agents::{self, Agent, CcSwitchApp, ConfigReader, ProtocolNames, RawProvider},
     edit::tree,
     profile::{Field, Role},
-    sys::{Host, files},
+    sys::{files, mask},
     wire::Protocol,
 };
 
-const DATABASE_FILE: &str = "cc-switch.db";
-const JSON_FILE: &str = "config.json";
 const SQLITE_HEADER: &[u8] = b"SQLite format 3";
 /// While its proxy is on, CC Switch puts these in place of a gateway's address and key.
 const PROXY_ADDRESS: &str = "127.0.0.1:15721";
@@ -35,6 +34,8 @@ const API_FORMATS: ProtocolNames = ProtocolNames(&[
 
 /// One provider of one app in CC Switch's store.
 struct ProviderRow {
+    id: String,
+    is_current: bool,
     app: String,
     name: String,
     category: String,
@@ -42,6 +43,13 @@ struct ProviderRow {
     settings: Value,
     /// CC Switch's own settings for the provider.
     meta: Value,
+    notes: String,
+}
+
+struct Database {
+    rows: Vec<ProviderRow>,
+    /// The names of the other tables that have rows.
+    other_tables: Map<String, Value>,
 }
 
 #[derive(Debug, PartialEq, thiserror::Error)]
@@ -60,24 +68,6 @@ enum UnusableRow {
     OwnProxy,
     #[error("It has no key.")]
     NoKey,
-}
-
-pub(super) fn default_store(host: &Host) -> Option<PathBuf> {
-    match host.path_var("CC_SWITCH_CONFIG_DIR") {
-        Some(folder) => store_in(&folder),
-        None => store_in(&host.home.join(".cc-switch")),
-    }
-}
-
-pub(super) fn store_in(folder: &Path) -> Option<PathBuf> {
-    let files = [folder.join(DATABASE_FILE), folder.join(JSON_FILE)];
-    files.into_iter().find(|file| file.exists())
-}
-
-/// If `file` is CC Switch's database, returns the folder with its backups, if there is one.
-pub(super) fn backups_of(file: &Path) -> Option<PathBuf> {
-    let folder = file.with_file_name("backups");
-    (file.ends_with(DATABASE_FILE) && folder.exists()).then_some(folder)
 }
 
 fn apps() -> impl Iterator<Item = (&'static Agent, &'static CcSwitchApp)> {
@@ -105,11 +95,22 @@ pub(super) fn is_database(path: &Path) -> bool {
 }
 
 pub(super) fn read_database(path: &Path) -> Result<Vec<SourceEntry>> {
-    let rows = query_rows(&read_only_uri(path)?)
+    let Database {
+        mut rows,
+        other_tables,
+    } = query(&read_only_uri(path)?)
         // The library's error has a source that repeats its text.
         .map_err(|error| anyhow!("{error}"))
         .context("Cannot read this file as a CC Switch database")?;
-    Ok(rows.iter().map(ProviderRow::to_entry).collect())
+    let settings = location::settings_beside(path);
+    for row in &mut rows {
+        row.follow_selection(&settings);
+    }
+    let mut entries: Vec<SourceEntry> = rows.iter().map(ProviderRow::to_entry).collect();
+    entries.extend(SourceEntry::unread(&ConfigReader::new(
+        &other_tables.into(),
+    )));
+    Ok(entries)
 }
 
 fn read_only_uri(path: &Path) -> Result<String> {
@@ -126,41 +127,70 @@ fn read_only_uri(path: &Path) -> Result<String> {
     }
 }
 
-fn query_rows(uri: &str) -> rusqlite::Result<Vec<ProviderRow>> {
+fn query(uri: &str) -> rusqlite::Result<Database> {
     let flags = OpenFlags::SQLITE_OPEN_READ_ONLY | OpenFlags::SQLITE_OPEN_URI;
     let database = Connection::open_with_flags(uri, flags)?;
     // The columns differ between versions of CC Switch.
     let mut statement = database.prepare("SELECT * FROM providers")?;
-    statement
-        .query_map([], ProviderRow::from_columns)?
-        .collect()
+    let rows = statement.query_map([], ProviderRow::from_columns)?;
+    Ok(Database {
+        rows: rows.collect::<Result<_, _>>()?,
+        other_tables: other_tables(&database)?,
+    })
+}
+
+fn other_tables(database: &Connection) -> rusqlite::Result<Map<String, Value>> {
+    let mut statement = database.prepare(
+        "SELECT name FROM sqlite_master \
+         WHERE type = 'table' AND name != 'providers' AND name NOT LIKE 'sqlite%'",
+    )?;
+    let mut tables = Map::new();
+    for name in statement.query_map([], |row| row.get::<_, String>(0))? {
+        let name = name?;
+        let any_row = format!("SELECT 1 FROM \"{}\"", name.replace('"', "\"\""));
+        if database.prepare(&any_row)?.exists([])? {
+            tables.insert(name, true.into());
+        }
+    }
+    Ok(tables)
 }
 
 /// The rows of CC Switch's `config.json`. Any other config has none.
 pub(super) fn read_json(config: &Value) -> Vec<SourceEntry> {
+    let config = ConfigReader::new(config);
     let mut entries = Vec::new();
-    for (app, section) in tree::fields(config) {
-        entries.extend(read_json_section(app, section));
+    for section in config.children() {
+        entries.extend(read_json_section(section.name(), &section));
     }
     // The first format had no sections, because it had only one app.
     if let Some((_, app)) = apps().find(|(_, app)| app.is_original_app) {
-        entries.extend(read_json_section(app.name, config));
+        entries.extend(read_json_section(app.name, &config));
+    }
+    if !entries.is_empty() {
+        config.at("version").mark_read();
+        entries.extend(SourceEntry::unread(&config));
     }
     entries
 }
 
-fn read_json_section(app: &str, section: &Value) -> Vec<SourceEntry> {
+fn read_json_section(app: &str, section: &ConfigReader) -> Vec<SourceEntry> {
     let mut entries = Vec::new();
-    for (id, provider) in tree::fields(&section["providers"]) {
+    for table in section.at("providers").children() {
+        let id = table.name();
+        let provider = table.peek();
         let Some(settings) = provider.get("settingsConfig") else {
             continue;
         };
+        table.mark_read();
         let row = ProviderRow {
+            id: id.into(),
+            is_current: section.at("current").text() == Some(id),
             app: app.into(),
             name: provider["name"].as_str().unwrap_or(id).into(),
             category: provider["category"].as_str().unwrap_or_default().into(),
             settings: settings.clone(),
             meta: provider["meta"].clone(),
+            notes: provider["notes"].as_str().unwrap_or_default().into(),
         };
         entries.push(row.to_entry());
     }
@@ -173,11 +203,24 @@ impl ProviderRow {
         let json_or_null = |text: String| serde_json::from_str(&text).unwrap_or_default();
         Ok(Self {
             settings: json_or_null(columns.get("settings_config")?),
+            id: optional("id"),
+            is_current: columns.get("is_current").unwrap_or(false),
             app: columns.get("app_type")?,
             name: optional("name"),
             category: optional("category"),
             meta: json_or_null(optional("meta")),
+            notes: optional("notes"),
         })
+    }
+
+    /// A setting such as `currentProviderClaude` overrides the column `is_current`.
+    fn follow_selection(&mut self, settings: &Value) {
+        let wanted = format!("currentProvider{}", self.app);
+        for (name, id) in tree::fields(settings) {
+            if name.eq_ignore_ascii_case(&wanted) && id.is_string() {
+                self.is_current = id == self.id.as_str();
+            }
+        }
     }
 
     fn to_entry(&self) -> SourceEntry {
@@ -206,13 +249,16 @@ impl ProviderRow {
             return Err(UnusableRow::NoKey);
         }
         raw.name = Some(self.name.clone());
-        raw.fill_entry(
-            Field::Headers,
-            "User-Agent",
-            self.meta["customUserAgent"].clone(),
-        );
+        raw.is_current = self.is_current;
+        let own_settings = json!({ "meta": self.meta, "notes": self.notes });
+        let own_settings = ConfigReader::new(&own_settings);
+        let meta = own_settings.at("meta");
+        meta.mark_name_read();
+        let user_agent = meta.at("customUserAgent").text();
+        raw.fill_entry(Field::Headers, "User-Agent", user_agent);
+        let api_format = meta.at("apiFormat").text();
+        raw.list_unread(&own_settings);
 
-        let api_format = self.meta["apiFormat"].as_str();
         match api_format.and_then(|name| API_FORMATS.protocol(name)) {
             Some(protocol) if !agent.speaks(protocol) => Ok(for_other_agents(raw, agent, protocol)),
             _ => Ok(Content::Gateway {
@@ -235,9 +281,18 @@ impl ProviderRow {
             return Err(UnusableRow::InvalidSettings);
         }
         let mut found = providers_in_settings(agent, &self.settings);
-        found.sort_by_key(|raw| raw.key.is_none());
-        match found.into_iter().find(RawProvider::has_url) {
-            Some(raw) => Ok(raw),
+        found.retain(RawProvider::has_url);
+        found.sort_by_key(|raw| (raw.key.is_none(), !raw.is_current));
+        let mut found = found.into_iter();
+        match found.next() {
+            Some(mut raw) => {
+                for other in found {
+                    let url = mask::url(other.get(Field::BaseUrl).unwrap_or_default());
+                    raw.skipped
+                        .push(format!("{url}: ccs imports only one gateway from a row."));
+                }
+                Ok(raw)
+            }
             None if self.category == "official" => Err(UnusableRow::OfficialLogin),
             None => Err(UnusableRow::NoUrl),
         }
@@ -254,9 +309,12 @@ fn points_at_proxy(raw: &RawProvider) -> bool {
 /// `agent` reached this gateway only because CC Switch's proxy translated for it. The URL, the key
 /// and the models are still useful to the agents that speak the gateway's protocol.
 fn for_other_agents(mut raw: RawProvider, agent: &Agent, protocol: Protocol) -> Content {
-    raw.fields.retain(|(name, _)| {
+    raw.fields
+        .retain(|(name, _)| name != Field::Protocol.name());
+    let is_portable = |name: &str| {
         name == Field::BaseUrl.name() || Role::ALL.iter().any(|role| role.field().name() == name)
-    });
+    };
+    raw.keep_fields(is_portable, "This was set for CC Switch's proxy.");
     raw.fill(Field::Protocol, protocol);
     raw.skipped.push(format!(
         "The {} profile: It needs CC Switch's proxy to speak {protocol}. \
@@ -268,12 +326,12 @@ fn for_other_agents(mut raw: RawProvider, agent: &Agent, protocol: Protocol) -> 
 
 #[cfg(test)]
 mod tests {
-    use serde_json::json;
-
     use super::*;
 
     fn row(url: &str, key: &str, meta: Value) -> ProviderRow {
         ProviderRow {
+            id: "work".into(),
+            is_current: false,
             app: "codex".into(),
             name: "Work".into(),
             category: String::new(),
@@ -282,6 +340,7 @@ mod tests {
                 "config": format!("model = 'm'\nopenai_base_url = '{url}'"),
             }),
             meta,
+            notes: String::new(),
         }
     }
 
