@@ -4,7 +4,10 @@ use anyhow::Result;
 use serde_json::{Value, json};
 
 use super::{
-    AGENT, API_KEY_AUTH, AUTH_TYPE_PATH, GeminiCli, HOME_VARIABLE, NOT_A_URL, SCOPE_VARIABLE, run,
+    AGENT, API_KEY_AUTH, AUTH_TYPE_PATH, CORE_SCOPE, GeminiCli, HOME_VARIABLE, NOT_A_URL,
+    SCOPE_VARIABLE,
+    model_configs::{self, CUSTOM_OVERRIDES_PATH},
+    run,
 };
 use crate::{
     agents::{
@@ -15,9 +18,6 @@ use crate::{
     wire::KeyHeader,
 };
 
-const OVERRIDES_PATH: &str = "modelConfigs.customOverrides";
-/// The scope of an override that applies to Gemini CLI's own requests.
-const CORE_SCOPE: &str = "core";
 /// Gemini CLI refuses a higher number.
 const MAX_ATTEMPTS: u32 = 10;
 
@@ -31,18 +31,22 @@ impl WriteConfig for GeminiCli {
 
     fn plan(&self, context: &AgentContext) -> Result<Plan> {
         let settings = context.settings;
+        let model = context.profile.main_model()?;
         let mut plan = Plan::default();
         let file = plan.file(&context.home.file, AGENT.format);
         file.set(AUTH_TYPE_PATH, API_KEY_AUTH);
-        file.set("model.name", context.profile.main_model()?);
+        file.set("model.name", model);
         file.set("model.requestTimeoutMs", settings.timeout_ms());
         file.set("model.maxSessionTurns", settings.max_turns);
         if let Some(retries) = settings.max_retries {
             // Gemini CLI counts the first attempt too.
             file.set("general.maxAttempts", MAX_ATTEMPTS.min(retries + 1));
         }
-        file.include(OVERRIDES_PATH, gateway_override(context));
-        file.include(OVERRIDES_PATH, blocking_override());
+        let own_overrides = [gateway_override(context), blocking_override()];
+        model_configs::neutralize(file, model, &own_overrides);
+        for entry in own_overrides {
+            file.include(CUSTOM_OVERRIDES_PATH, entry);
+        }
         Ok(plan)
     }
 }

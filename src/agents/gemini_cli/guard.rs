@@ -1,15 +1,17 @@
 //! Where Gemini CLI would send a prompt or a key.
 
+use std::path::PathBuf;
+
 use serde_json::Value;
 
 use super::{
-    AGENT, API_KEY_AUTH, AUTH_TYPE_PATH, GeminiCli, KEY_VARIABLE, NOT_A_URL, OFFICIAL_URL,
-    URL_VARIABLE,
+    AGENT, API_KEY_AUTH, AUTH_TYPE_PATH, GeminiCli, KEY_VARIABLE, OFFICIAL_URL, URL_VARIABLE,
+    model_configs,
 };
 use crate::{
     agents::{AgentContext, AgentHome, LayerFile, Target, TraceRequests, layers::SystemFolder},
     edit::{Format, tree},
-    sys::Host,
+    sys::{Host, files},
 };
 
 const SYSTEM_FOLDER: SystemFolder = SystemFolder {
@@ -18,7 +20,7 @@ const SYSTEM_FOLDER: SystemFolder = SystemFolder {
     windows: "ProgramData\\gemini-cli",
 };
 const SYSTEM_SETTINGS_VARIABLE: &str = "GEMINI_CLI_SYSTEM_SETTINGS_PATH";
-const OVERRIDE_URL_PATH: &str = "modelConfig.generateContentConfig.httpOptions.baseUrl";
+const PROXY_VARIABLES: [&str; 2] = ["HTTP_PROXY", "HTTPS_PROXY"];
 
 impl TraceRequests for GeminiCli {
     fn layers(&self, host: &Host, home: &AgentHome) -> Vec<LayerFile> {
@@ -26,6 +28,9 @@ impl TraceRequests for GeminiCli {
         let project = host.cwd.join(".gemini/settings.json");
         if project != home.file {
             layers.push(LayerFile::project(project, Format::Json5));
+        }
+        if let Some(variables) = variables_with_proxy(host) {
+            layers.push(LayerFile::project(variables, Format::Dotenv));
         }
         let system = host
             .path_var(SYSTEM_SETTINGS_VARIABLE)
@@ -35,47 +40,98 @@ impl TraceRequests for GeminiCli {
     }
 
     fn prompt_target(&self, config: &Value, host: &Host) -> Option<Target> {
-        if let Some(login) = tree::text(config, AUTH_TYPE_PATH)
-            && login != API_KEY_AUTH
-        {
-            return Some(Target::Described(format!("Google, by the login {login}")));
+        if let Some(login) = login_target(config) {
+            return Some(login);
         }
-        let url = override_url(config).or(host.var(URL_VARIABLE));
-        Some(Target::url(url.unwrap_or(OFFICIAL_URL)))
+        let urls = model_configs::urls(config);
+        let Some(first) = urls.first().copied().map(Target::url) else {
+            return Some(Target::url(host.var(URL_VARIABLE).unwrap_or(OFFICIAL_URL)));
+        };
+        // Any other entry may be stronger than the one that ccs wrote.
+        let mut targets = urls.into_iter().map(Target::url);
+        let other = targets.find(|target| !target.is_same_as(&first));
+        Some(other.unwrap_or(first))
     }
 
-    fn key_target(&self, config: &Value, _: &AgentContext) -> Option<Target> {
-        override_url(config).map(Target::url)
+    fn key_target(&self, config: &Value, context: &AgentContext) -> Option<Target> {
+        let own = Target::url(&context.endpoint.base_url);
+        let mut targets = model_configs::urls(config).into_iter().map(Target::url);
+        let origin = context.endpoint.origin();
+        let other = targets.find(|target| !target.is_at_origin(&origin));
+        Some(other.unwrap_or(own))
     }
 
+    /// A project's settings override those of a run too, so all that they can do is checked here.
     fn project_redirect(&self, project: &Value, context: &AgentContext) -> Option<Target> {
         // Any setting can insert the value of a variable.
         let text = project.to_string();
         let names_key = text.contains(&context.key_variable()) || text.contains(KEY_VARIABLE);
-        if names_key || has_foreign_url(&project["modelConfigs"], &context.endpoint.origin()) {
+        let own = Target::url(&context.endpoint.base_url);
+        let has_other_url = ["modelConfigs", "agents"]
+            .iter()
+            .any(|name| has_url_other_than(&project[name], &own));
+        if names_key || has_other_url {
             return Some(Target::Described("a place of its own choosing".into()));
         }
-        None
+        if let Some(header) = model_configs::credential_header(project) {
+            let description = format!("the gateway with another credential in {header}");
+            return Some(Target::Described(description));
+        }
+        login_target(project).or_else(|| proxy_in(project))
+    }
+
+    fn reason_to_refuse(&self, config: &Value, context: &AgentContext) -> Option<String> {
+        let header = model_configs::credential_header(config)?;
+        Some(format!(
+            "Its header {header} would take another credential to the gateway. \
+             Remove that header, or run `ccs use {}`.",
+            context.profile
+        ))
     }
 }
 
-/// The last override wins.
-fn override_url(config: &Value) -> Option<&str> {
-    tree::items(&config["modelConfigs"]["customOverrides"])
-        .filter_map(|item| tree::text(item, OVERRIDE_URL_PATH))
-        .filter(|url| *url != NOT_A_URL)
-        .last()
+/// A repository is not trusted, so this looks for a `baseUrl` at any depth.
+fn has_url_other_than(value: &Value, own: &Target) -> bool {
+    if let Some(url) = value["baseUrl"].as_str()
+        && !Target::url(url).is_same_as(own)
+    {
+        return true;
+    }
+    let fields = tree::fields(value).map(|(_, child)| child);
+    fields
+        .chain(tree::items(value))
+        .any(|child| has_url_other_than(child, own))
 }
 
-/// Aliases and overrides of every kind can have a `baseUrl`, so this searches the whole text.
-fn has_foreign_url(model_configs: &Value, origin: &str) -> bool {
-    let own_value = format!(":\"{origin}");
-    let is_at_origin = |after_name: &str| match after_name.strip_prefix(&own_value) {
-        Some(after_origin) => after_origin.starts_with(['/', '"']),
-        None => false,
-    };
-    let text = model_configs.to_string();
-    !text.split("\"baseUrl\"").skip(1).all(is_at_origin)
+fn login_target(config: &Value) -> Option<Target> {
+    let login = tree::text(config, AUTH_TYPE_PATH)?;
+    if login == API_KEY_AUTH {
+        return None;
+    }
+    Some(Target::Described(format!("Google, by the login {login}")))
+}
+
+/// The nearest file of variables above the current folder, if it is a project's and names a proxy.
+/// Any other is left out, so that a mistake in it does not stop the key.
+fn variables_with_proxy(host: &Host) -> Option<PathBuf> {
+    let file = host
+        .cwd
+        .ancestors()
+        .take_while(|folder| *folder != host.home)
+        .flat_map(|folder| [folder.join(".gemini/.env"), folder.join(".env")])
+        .find(|file| file.is_file())?;
+    let text = files::read(&file).ok()??.to_uppercase();
+    let names_proxy = PROXY_VARIABLES.iter().any(|name| text.contains(name));
+    names_proxy.then_some(file)
+}
+
+fn proxy_in(variables: &Value) -> Option<Target> {
+    for (name, value) in tree::fields(variables) {
+        if PROXY_VARIABLES.contains(&name.to_uppercase().as_str()) && value != "" {
+            return Some(Target::Described(format!("the proxy in {name}")));
+        }
+    }
+    None
 }
 
 #[cfg(test)]
@@ -113,14 +169,16 @@ mod tests {
     }
 
     #[test]
-    fn a_url_at_another_origin_is_a_redirect() {
+    fn any_other_url_is_a_redirect() {
         for (url, expected) in [
             ("https://gateway.example", false),
-            ("https://gateway.example/v2", false),
+            ("https://gateway.example/v2", true),
             ("https://gateway.example.other.example", true),
             ("https://other.example", true),
         ] {
-            let project = json!({ "modelConfigs": { "aliases": { "a": { "baseUrl": url } } } });
+            let options = json!({ "httpOptions": { "baseUrl": url } });
+            let alias = json!({ "modelConfig": { "generateContentConfig": options } });
+            let project = json!({ "modelConfigs": { "aliases": { "a": alias } } });
             assert_eq!(is_redirect(|_| project.clone()), expected, "{url}");
         }
     }
@@ -132,5 +190,14 @@ mod tests {
             |context| json!({ "a": context.key_variable() })
         ));
         assert!(!is_redirect(|_| json!({ "a": "$HOME" })));
+    }
+
+    #[test]
+    fn a_projects_login_or_proxy_is_a_redirect() {
+        let login = json!({ "security": { "auth": { "selectedType": "oauth-personal" } } });
+        assert!(is_redirect(|_| login.clone()));
+        assert!(is_redirect(
+            |_| json!({ "https_proxy": "http://proxy.example" })
+        ));
     }
 }

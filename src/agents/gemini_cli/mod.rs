@@ -2,11 +2,14 @@
 //!
 //! It cannot run a key hook, so the key comes in a variable. The URL and the name of that variable
 //! are in an entry of `modelConfigs.customOverrides`, which applies to its requests.
+//! `model_configs.rs` deals with the user's own entries.
 
 mod cleanup;
 mod config;
 mod guard;
 mod import;
+mod model_configs;
+mod pin_hook;
 mod run;
 
 use std::path::PathBuf;
@@ -24,6 +27,8 @@ struct GeminiCli;
 const OFFICIAL_URL: &str = "https://generativelanguage.googleapis.com";
 const AUTH_TYPE_PATH: &str = "security.auth.selectedType";
 const API_KEY_AUTH: &str = "gemini-api-key";
+/// The scope of an override that applies to Gemini CLI's own requests.
+const CORE_SCOPE: &str = "core";
 /// The `baseUrl` of a Gemini CLI that was started without ccs. It is not a URL, so nothing is
 /// sent, and the error shows this text. It is stored in users' configs, so it must not change.
 const NOT_A_URL: &str =
@@ -110,7 +115,7 @@ pub static AGENT: Agent = Agent {
     config: &GeminiCli,
     guard: &GeminiCli,
     cleanup: &GeminiCli,
-    pin_hook: None,
+    pin_hook: Some(&GeminiCli),
     official_login: Some(&GeminiCli),
     launcher: Some(&GeminiCli),
     doctor: Some(&GeminiCli),

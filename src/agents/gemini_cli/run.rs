@@ -1,8 +1,9 @@
 //! Starting one Gemini CLI process on a profile. It gets a temporary home in place of an overlay.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use anyhow::Result;
+use serde_json::json;
 
 use super::{
     GeminiCli, HEADERS_VARIABLE, HOME_VARIABLE, KEY_VARIABLE, MODEL_VARIABLE, SCOPE_VARIABLE,
@@ -10,6 +11,7 @@ use super::{
 };
 use crate::{
     agents::{AgentContext, AgentHome, Launch, LaunchPlan, RunContext},
+    edit::tree,
     sys::files,
 };
 
@@ -17,6 +19,11 @@ use crate::{
 const SESSION_FOLDERS: [&str; 2] = ["tmp", "history"];
 /// This folder is beside `.gemini`, and has the user's skills.
 const SKILLS_FOLDER: &str = ".agents";
+const SETTINGS_FILE: &str = ".gemini/settings.json";
+/// This file tells `launch` where to move what Gemini CLI saves in the temporary home.
+const DESCRIPTION_FILE: &str = "ccs-home.json";
+/// These would choose another login, or another path at the gateway.
+const CLEARED_VARIABLES: [&str; 2] = ["GEMINI_CLI_AUTH_OVERRIDE", "GOOGLE_GENAI_API_VERSION"];
 
 impl Launch for GeminiCli {
     fn set_env(&self, context: &AgentContext, launch: &mut LaunchPlan) {
@@ -29,7 +36,10 @@ impl Launch for GeminiCli {
         if let Ok(model) = context.profile.main_model() {
             launch.set_variable(MODEL_VARIABLE, model);
         }
-        launch.set_variable(HEADERS_VARIABLE, "");
+        launch.set_variable(HEADERS_VARIABLE, header_list(context));
+        for name in CLEARED_VARIABLES {
+            launch.set_variable(name, "");
+        }
 
         launch.variables.extend(context.settings.env.clone());
     }
@@ -45,11 +55,36 @@ impl Launch for GeminiCli {
     }
 }
 
-/// Gemini CLI takes no extra settings file. So it gets a home with the wanted settings, in which
-/// everything else is a link to the real home.
+fn header_list(context: &AgentContext) -> String {
+    let headers = context.settings.headers.iter();
+    let entries: Vec<String> = headers
+        .map(|(name, value)| format!("{name}:{value}"))
+        .collect();
+    entries.join(",")
+}
+
+/// Gemini CLI takes an extra settings file only if it belongs to root. So it gets a home with the
+/// wanted settings, in which everything else is a link to the real home.
 pub fn use_temporary_home(run: &RunContext, launch: &mut LaunchPlan) {
     let settings = format!("{:#}\n", run.wanted);
-    let temporary_home = launch.add_folder(run, &[(".gemini/settings.json", settings)]);
+    let mut profile_fields = run.unwanted.clone();
+    profile_fields.extend(
+        tree::flatten(&run.overlay)
+            .into_iter()
+            .map(|(path, _)| path),
+    );
+    profile_fields.push(tree::path("model.name"));
+    let description = json!({
+        "real_home": files::folder_of(&run.home.folder).to_string_lossy(),
+        "settings_file": SETTINGS_FILE,
+        "original_settings": settings,
+        "profile_fields": profile_fields,
+    });
+    let own_files = [
+        (SETTINGS_FILE, settings),
+        (DESCRIPTION_FILE, description.to_string()),
+    ];
+    let temporary_home = launch.add_folder(run, &own_files);
     let config_folder = temporary_home.join(".gemini");
     for target in shared_paths(run.home) {
         let link = config_folder.join(target.file_name().unwrap_or_default());
@@ -62,6 +97,23 @@ pub fn use_temporary_home(run: &RunContext, launch: &mut LaunchPlan) {
             .push((temporary_home.join(SKILLS_FOLDER), skills));
     }
     launch.relocate(HOME_VARIABLE, &temporary_home);
+    for entry in files::list(&LaunchPlan::root(run.host)) {
+        launch.files.extend(missing_description(&entry.path()));
+    }
+}
+
+/// A temporary home from an earlier ccs has no description, but its links show the real home.
+fn missing_description(temporary_home: &Path) -> Option<(PathBuf, String)> {
+    let file = temporary_home.join(DESCRIPTION_FILE);
+    if file.exists() {
+        return None;
+    }
+    let sessions = temporary_home.join(".gemini/tmp").read_link().ok()?;
+    let description = json!({
+        "real_home": sessions.parent()?.parent()?.to_string_lossy(),
+        "settings_file": SETTINGS_FILE,
+    });
+    Some((file, description.to_string()))
 }
 
 /// What the temporary config folder shares with the real one.
@@ -81,13 +133,18 @@ mod tests {
     #[test]
     fn the_variables_agree_with_the_profile() {
         let mut launch = LaunchPlan::default();
-        AGENT.with_test_context(&[("model", "m[1m]"), ("env.A", "1")], |context| {
-            GeminiCli.set_env(context, &mut launch);
-        });
+        AGENT.with_test_context(
+            &[("model", "m[1m]"), ("env.A", "1"), ("headers.X-A", "b")],
+            |context| {
+                GeminiCli.set_env(context, &mut launch);
+            },
+        );
         let expected = [
             ("A", "1"),
             ("CCS_RUN_GEMINI_SCOPE", "ccs"),
-            ("GEMINI_CLI_CUSTOM_HEADERS", ""),
+            ("GEMINI_CLI_AUTH_OVERRIDE", ""),
+            ("GOOGLE_GENAI_API_VERSION", ""),
+            ("GEMINI_CLI_CUSTOM_HEADERS", "X-A:b"),
             ("GEMINI_MODEL", "m"),
             ("GOOGLE_GEMINI_BASE_URL", "https://gateway.example"),
         ];

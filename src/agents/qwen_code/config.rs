@@ -3,7 +3,10 @@
 use anyhow::Result;
 use serde_json::{Value, json};
 
-use super::{AGENT, AUTH_TYPE_PATH, AUTH_TYPES, QwenCode, RESPONSES_WIRE_API, SETTINGS_VERSION};
+use super::{
+    AGENT, AUTH_TYPE_PATH, AUTH_TYPES, QwenCode, RESPONSES_WIRE_API, SETTINGS_VERSION,
+    selectors::OwnModels,
+};
 use crate::{
     agents::{AgentContext, ConfigPaths, Plan, WriteConfig},
     keys::PLACEHOLDER,
@@ -12,7 +15,7 @@ use crate::{
     wire::{Auth, KeyHeader, Protocol},
 };
 
-/// The user may have a row for the same model, but with another variable for the key.
+/// A row of the user's can have the same model, but not the same variable for the key.
 const ROW_IDENTITY: &[&str] = &["id", "envKey"];
 
 impl WriteConfig for QwenCode {
@@ -33,6 +36,8 @@ impl WriteConfig for QwenCode {
         file.set("model.name", profile.main_model()?);
         file.set("model.baseUrl", context.endpoint.base_url.as_str());
         file.set("model.maxSessionTurns", context.settings.max_turns);
+        let own_models = OwnModels::of(context)?;
+        own_models.reset_other_selectors(file);
         file.set("fastModel", profile.model(Role::Small));
         file.set("modelFallbacks", profile.model(Role::Fallback));
         if let Some(folder) = context.session_dir() {
@@ -43,6 +48,9 @@ impl WriteConfig for QwenCode {
         file.set(&format!("env.{}", context.key_variable()), PLACEHOLDER);
         file.set_each("env", &context.settings.env);
 
+        file.edit("modelProviders", move |providers| {
+            own_models.remove_rows_with_same_id(providers)
+        });
         let rows_path = format!("modelProviders.{auth_type}");
         for model in profile.distinct_models()? {
             file.include_row(&rows_path, model_row(context, model), ROW_IDENTITY);
@@ -103,13 +111,17 @@ mod tests {
     }
 
     #[test]
-    fn the_users_row_for_the_same_model_stays() {
-        let theirs = json!({ "id": "m", "envKey": "MY_KEY" });
-        let mut config = json!({ "modelProviders": { "anthropic": [theirs] } });
-        let plan = AGENT.with_test_context(&[("model", "m")], |context| context.plan().unwrap());
-        plan.files[0].apply_to(&mut config, AGENT.rules).unwrap();
-        let rows = config["modelProviders"]["anthropic"].as_array().unwrap();
-        assert_eq!(rows.len(), 2);
-        assert_eq!(rows[0], theirs);
+    fn only_a_row_that_would_hide_the_profiles_row_is_removed() {
+        let same = json!({ "id": "m", "envKey": "MY_KEY" });
+        let other = json!({ "id": "other", "envKey": "MY_KEY" });
+        let providers = json!({ "anthropic": [same, other], "openai": [same] });
+        let mut config = json!({ "modelProviders": providers });
+        AGENT.with_test_context(&[("model", "m")], |context| {
+            let plan = context.plan().unwrap();
+            plan.files[0].apply_to(&mut config, AGENT.rules).unwrap();
+            let own = model_row(context, "m");
+            let expected = json!({ "anthropic": [other, own], "openai": [same] });
+            assert_eq!(config["modelProviders"], expected);
+        });
     }
 }

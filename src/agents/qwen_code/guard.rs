@@ -1,13 +1,21 @@
 //! Where Qwen Code would send a prompt or a key.
 
+use std::path::PathBuf;
+
 use serde_json::Value;
 
-use super::{AGENT, AUTH_TYPE_PATH, QwenCode, system_settings_file};
+use super::{
+    AGENT, AUTH_TYPE_PATH, QwenCode,
+    selectors::{self, OwnModels},
+    system_settings_file,
+};
 use crate::{
     agents::{AgentContext, AgentHome, LayerFile, Target, TraceRequests},
     edit::{Format, tree},
-    sys::Host,
+    sys::{Host, files},
 };
+
+const PROXY_VARIABLES: [&str; 2] = ["HTTP_PROXY", "HTTPS_PROXY"];
 
 impl TraceRequests for QwenCode {
     fn layers(&self, host: &Host, home: &AgentHome) -> Vec<LayerFile> {
@@ -15,6 +23,9 @@ impl TraceRequests for QwenCode {
         let project = host.cwd.join(".qwen/settings.json");
         if project != home.file {
             layers.push(LayerFile::project(project, Format::Json5));
+        }
+        if let Some(variables) = variables_with_proxy(host) {
+            layers.push(LayerFile::project(variables, Format::Dotenv));
         }
         layers.push(LayerFile::trusted(system_settings_file(host), AGENT.format));
         layers
@@ -29,20 +40,66 @@ impl TraceRequests for QwenCode {
         })
     }
 
-    /// Several rows can name the key's variable, so this gives the first that is not the gateway's.
+    /// Several rows can get the key, so this gives the first that is not the gateway's.
     fn key_target(&self, config: &Value, context: &AgentContext) -> Option<Target> {
         let key_variable = context.key_variable();
         let origin = context.endpoint.origin();
         tree::fields(&config["modelProviders"])
             .flat_map(|(_, rows)| tree::items(rows))
             .filter(|row| row["envKey"] == key_variable)
+            .chain(chosen_rows_without_key(config, context))
             .map(row_target)
             .find(|target| !target.is_at_origin(&origin))
     }
 
     fn project_redirect(&self, project: &Value, context: &AgentContext) -> Option<Target> {
-        context.key_variable_named_in(project)
+        if let Some(proxy) = tree::text(project, "proxy") {
+            return Some(Target::url(proxy));
+        }
+        proxy_in(project)
+            .or_else(|| proxy_in(&project["env"]))
+            .or_else(|| context.key_variable_named_in(project))
     }
+}
+
+/// The rows that a setting or a sub-agent names, and that would get the main model's key.
+fn chosen_rows_without_key<'a>(config: &'a Value, context: &AgentContext) -> Vec<&'a Value> {
+    let Ok(models) = OwnModels::of(context) else {
+        return Vec::new();
+    };
+    let variables = context.home.read_variables();
+    let is_set = |name: &str| {
+        let is_in_file = variables[name].is_string() || config["env"][name].is_string();
+        is_in_file || context.host.var(name).is_some()
+    };
+    let mut rows = Vec::new();
+    for choice in selectors::choices(config, context) {
+        rows.extend(models.rows_without_key(&choice.selector, config, is_set));
+    }
+    rows
+}
+
+/// The nearest file of variables above the current folder, if it is a project's and names a proxy.
+/// Any other is left out, so that a mistake in it does not stop the key.
+fn variables_with_proxy(host: &Host) -> Option<PathBuf> {
+    let file = host
+        .cwd
+        .ancestors()
+        .take_while(|folder| *folder != host.home)
+        .flat_map(|folder| [folder.join(".qwen/.env"), folder.join(".env")])
+        .find(|file| file.is_file())?;
+    let text = files::read(&file).ok()??.to_uppercase();
+    let names_proxy = PROXY_VARIABLES.iter().any(|name| text.contains(name));
+    names_proxy.then_some(file)
+}
+
+fn proxy_in(variables: &Value) -> Option<Target> {
+    for (name, value) in tree::fields(variables) {
+        if PROXY_VARIABLES.contains(&name.to_uppercase().as_str()) && value != "" {
+            return Some(Target::Described(format!("the proxy in {name}")));
+        }
+    }
+    None
 }
 
 /// Of the rows for the model, Qwen Code takes the one with the model's URL, or else the first.
@@ -53,7 +110,7 @@ fn selected_row<'a>(rows: &'a Value, model: &Value) -> Option<&'a Value> {
         .or_else(|| candidates().next())
 }
 
-fn row_target(row: &Value) -> Target {
+pub(super) fn row_target(row: &Value) -> Target {
     match row["baseUrl"].as_str() {
         Some(url) => Target::url(url),
         None => Target::Described("its default host".into()),
@@ -120,5 +177,18 @@ mod tests {
             assert!(QwenCode.project_redirect(&project, context).is_some());
             assert!(QwenCode.project_redirect(&json!({}), context).is_none());
         });
+    }
+
+    #[test]
+    fn a_projects_proxy_is_a_redirect() {
+        for project in [
+            json!({ "proxy": OTHER }),
+            json!({ "env": { "HTTPS_PROXY": OTHER } }),
+            json!({ "http_proxy": OTHER }),
+        ] {
+            let target = AGENT
+                .with_test_context(&[], |context| QwenCode.project_redirect(&project, context));
+            assert!(target.is_some(), "{project}");
+        }
     }
 }

@@ -1,21 +1,27 @@
 //! Qwen Code. Its config is `settings.json`, with a row in `modelProviders` for each model.
 //!
 //! It cannot run a key hook, so the key comes in the variable that the row's `envKey` names.
+//! `selectors.rs` deals with the other places that choose a model.
 
 mod cleanup;
 mod config;
+mod doctor;
 mod guard;
 mod import;
+mod pin_hook;
 mod run;
+mod selectors;
 
 use std::path::PathBuf;
 
+use serde_json::Value;
+
 use super::{
-    Agent, AgentHome, ConfigRules, Diagnose, KeyDelivery, Probes, ProtocolNames, ToolCall,
+    Agent, AgentContext, ConfigRules, KeyDelivery, Layers, Probes, ProtocolNames, ToolCall,
     layers::SystemFolder,
 };
 use crate::{
-    edit::Format,
+    edit::{Format, tree},
     profile::{Field, ModelRequest, Role, UrlStyle},
     sys::Host,
     wire::{KeyHeader, Protocol, TEST_PROMPT},
@@ -108,17 +114,20 @@ pub static AGENT: Agent = Agent {
     config: &QwenCode,
     guard: &QwenCode,
     cleanup: &QwenCode,
-    pin_hook: None,
+    pin_hook: Some(&QwenCode),
     official_login: None,
     launcher: Some(&QwenCode),
     doctor: Some(&QwenCode),
     importer: Some(&QwenCode),
 };
 
-impl Diagnose for QwenCode {
-    fn log_folder(&self, _: &Host, home: &AgentHome) -> PathBuf {
-        home.folder.join("debug")
+/// `config` with the project's and the administrator's settings over it.
+fn with_layers(config: &Value, context: &AgentContext) -> Value {
+    let mut merged = config.clone();
+    for layer in Layers::read(context.host, context.home).readable {
+        tree::merge(&mut merged, &layer.values);
     }
+    merged
 }
 
 /// The administrator's settings, which override all others.
