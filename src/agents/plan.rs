@@ -208,7 +208,9 @@ impl FilePlan {
             }
         }
         // The user may have had these values too, unless the file has nothing else.
-        if *config == defaults {
+        let is_default =
+            |(path, value): &(FieldPath, &Value)| tree::get(&defaults, path) == Some(value);
+        if config.is_object() && tree::flatten(config).iter().all(is_default) {
             *config = json!({});
         }
     }

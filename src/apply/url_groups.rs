@@ -24,6 +24,7 @@ pub(super) fn keep_together(
     rules: &FileRules,
 ) {
     for group in rules.url_groups(current) {
+        let group = with_each_header(group, current, &delta.before);
         let revert = GroupRevert {
             group: &group,
             current,
@@ -33,6 +34,29 @@ pub(super) fn keep_together(
             log::debug!("reverting {} with its credentials", tree::name(&group.url));
             revert.revert_all(reverted);
         }
+    }
+}
+
+/// A table of headers is reverted header by header, so each of them counts as a credential.
+fn with_each_header(group: UrlGroup, current: &Value, before: &Value) -> UrlGroup {
+    let mut other_credentials = Vec::new();
+    for field in &group.other_credentials {
+        let values = [current, before].map(|config| tree::get(config, field));
+        let headers: Vec<_> = values
+            .into_iter()
+            .flatten()
+            .flat_map(tree::fields)
+            .collect();
+        if headers.is_empty() {
+            other_credentials.push(field.clone());
+        }
+        for (name, _) in headers {
+            other_credentials.push([field.as_slice(), std::slice::from_ref(name)].concat());
+        }
+    }
+    UrlGroup {
+        other_credentials,
+        ..group
     }
 }
 

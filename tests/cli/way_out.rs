@@ -40,7 +40,8 @@ fn delete_data_folder(machine: &Machine) {
 fn assert_nothing_of_ccs(machine: &Machine) {
     for (name, text) in machine.agents_files() {
         for trace in ["ccs", "CCS_", "a.example", "b.example", "pin-hook"] {
-            assert!(!text.contains(trace), "{trace} is in {name}:\n{text}");
+            let has_trace = text.contains(trace) || name.contains(trace);
+            assert!(!has_trace, "{trace} is in {name}:\n{text}");
         }
     }
 }
@@ -57,6 +58,7 @@ fn off_without_a_record_leaves_nothing_that_a_plan_writes() {
         machine.ccs("off").ok().says("no record");
         for (name, text) in machine.agents_files() {
             assert_eq!(text, "", "{name} after {lines:?}");
+            assert!(!name.contains("ccs"), "{name} after {lines:?}");
         }
     }
 }

@@ -13,6 +13,10 @@ const HELPER: &str = "apiKeyHelper";
 const KEY_VARIABLES: [&str; 2] = [variables::API_KEY, variables::AUTH_TOKEN];
 
 impl CleanUp for ClaudeCode {
+    fn plugins_folder(&self) -> Option<&'static str> {
+        Some("skills")
+    }
+
     fn remove_own_fields(&self, config: &mut Value) {
         let Some(origin) = hook_origin(&config[HELPER]) else {
             return;

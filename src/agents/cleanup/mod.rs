@@ -1,9 +1,11 @@
 //! Recognising what ccs wrote into a config, without a record of it.
 //!
 //! Each agent implements [`CleanUp`] for its own fields. `marks.rs` recognises what looks the same
-//! in every agent, such as a key hook, and `remove.rs` has the removals that they share.
+//! in every agent, such as a key hook, and `plugins.rs` finds ccs's plugins. `remove.rs` has the
+//! removals that the agents share.
 
 mod marks;
+mod plugins;
 mod remove;
 
 use std::path::PathBuf;
@@ -25,14 +27,14 @@ use crate::{
 };
 
 pub trait CleanUp: Sync {
-    /// The files other than the main config that a profile may write.
+    /// The files that a profile may write, apart from the main config and plugin folders.
     fn other_files(&self, _home: &AgentHome) -> Vec<(PathBuf, Format)> {
         Vec::new()
     }
 
-    /// Whether ccs wrote this text, which is in one of the files that ccs writes as a whole.
-    fn is_own_script(&self, text: &str) -> bool {
-        marks::has_script_mark(text)
+    /// The folder in the agent's home that has a folder for each plugin.
+    fn plugins_folder(&self) -> Option<&'static str> {
+        None
     }
 
     /// Removes what only ccs can have written, apart from its own tables and its pin hook.
@@ -81,9 +83,11 @@ impl Agent {
         let mut tables = self.rules.own_tables_in(config);
         tables.retain(|table| !kept_tables.contains(table));
         // Tables with the same name belong together, and only one of them may have a mark.
+        let is_marked =
+            |table: &Value| has_own_mark(table) || mentions_pin_hook(&table.to_string(), self.id);
         let mut marked_names = Vec::new();
         for table in &tables {
-            if tree::get(config, table).is_some_and(has_own_mark) {
+            if tree::get(config, table).is_some_and(is_marked) {
                 marked_names.push(table.last());
             }
         }

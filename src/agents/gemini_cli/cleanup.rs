@@ -15,6 +15,10 @@ use crate::{
 const OVERRIDES: [&str; 2] = ["modelConfigs", "customOverrides"];
 
 impl CleanUp for GeminiCli {
+    fn plugins_folder(&self) -> Option<&'static str> {
+        Some("extensions")
+    }
+
     /// An edited override goes too. It has no key without ccs, so its URL would get the user's.
     fn remove_own_fields(&self, config: &mut Value) {
         remove_items(config, &OVERRIDES.map(String::from), has_own_mark);

@@ -1,37 +1,24 @@
 //! Recognising what ccs wrote into Hermes's files.
 
-use std::path::PathBuf;
-
 use serde_json::Value;
 
 use super::{CUSTOM_PREFIX, Hermes};
 use crate::{
     agents::{
-        AgentHome, CleanUp, PROVIDER_ID_PREFIX, UrlGroup,
+        CleanUp, PROVIDER_ID_PREFIX, UrlGroup,
         cleanup::{remove_and_prune, remove_items},
         has_own_mark,
     },
-    edit::{
-        Format,
-        tree::{self, FieldPath},
-    },
+    edit::tree::{self, FieldPath},
 };
 
 /// The fields that mean nothing without the `provider` beside them.
 const SELECTION: [&str; 4] = ["provider", "default", "model", "context_length"];
+const OTHER_CREDENTIALS: [&str; 4] = ["key_env", "api_key_env", "default_headers", "extra_headers"];
 
 impl CleanUp for Hermes {
-    fn other_files(&self, home: &AgentHome) -> Vec<(PathBuf, Format)> {
-        let folder = home.folder.join("plugins/ccs");
-        vec![
-            (folder.join("__init__.py"), Format::Text),
-            (folder.join("plugin.yaml"), Format::Text),
-        ]
-    }
-
-    /// The scripts are in a folder that is named after ccs, and the manifest has no comment.
-    fn is_own_script(&self, text: &str) -> bool {
-        text.contains("ccs")
+    fn plugins_folder(&self) -> Option<&'static str> {
+        Some("plugins")
     }
 
     fn remove_selection(&self, config: &mut Value) {
@@ -61,11 +48,10 @@ impl CleanUp for Hermes {
         let mut groups = Vec::new();
         for table in tables_that_select_a_model(config) {
             for url in ["base_url", "provider"] {
-                let headers = ["default_headers", "extra_headers"];
                 groups.push(UrlGroup {
                     url: field_of(&table, url),
                     keys: vec![field_of(&table, "api_key")],
-                    other_credentials: headers.map(|name| field_of(&table, name)).into(),
+                    other_credentials: OTHER_CREDENTIALS.map(|name| field_of(&table, name)).into(),
                     // A URL with no key beside it may get one from `.env` or from the shell.
                     gets_login: url == "base_url",
                     ..UrlGroup::default()

@@ -8,7 +8,7 @@ use super::{OpenClaw, key_hook};
 use crate::{
     agents::{
         AgentHome, CleanUp, PROVIDER_ID_PREFIX,
-        cleanup::{remove_and_prune, remove_model_references},
+        cleanup::{remove_and_prune, remove_items, remove_model_references},
     },
     edit::{Format, tree},
 };
@@ -16,6 +16,10 @@ use crate::{
 impl CleanUp for OpenClaw {
     fn other_files(&self, home: &AgentHome) -> Vec<(PathBuf, Format)> {
         vec![(home.folder.join(key_hook::WRAPPER_NAME), Format::Text)]
+    }
+
+    fn plugins_folder(&self) -> Option<&'static str> {
+        Some("extensions")
     }
 
     /// OpenClaw refuses its whole config if a provider has no URL, or no source for its key.
@@ -36,5 +40,14 @@ impl CleanUp for OpenClaw {
 
     fn remove_references(&self, config: &mut Value, exists: &dyn Fn(&str) -> bool) {
         remove_model_references(config, exists);
+        remove_items(config, &tree::path("plugins.allow"), |id| {
+            id.as_str()
+                .is_some_and(|id| is_own_plugin(id) && !exists(id))
+        });
     }
+}
+
+fn is_own_plugin(id: &str) -> bool {
+    id.strip_prefix(PROVIDER_ID_PREFIX)
+        .is_some_and(|name| name == "pin" || name.ends_with("-key"))
 }

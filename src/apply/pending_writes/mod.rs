@@ -125,10 +125,10 @@ impl<'a> PendingWrites<'a> {
         for (path, patch) in configs {
             self.restore_file(&path, home, &patch)?;
         }
-        let profile_files = home.agent.cleanup.other_files(home);
+        let pin_hook = self.plan_of_pin_hook(home).unwrap_or_default();
         let keeps_own_table = self.has_kept_table(home);
         for (path, patch) in scripts {
-            if keeps_own_table && profile_files.contains(&(path.clone(), Format::Text)) {
+            if keeps_own_table && pin_hook.for_file(&path).is_none() {
                 log::debug!("keeping {}, which an edited table needs", path.display());
             } else {
                 self.restore_file(&path, home, &patch)?;

@@ -24,6 +24,7 @@ impl PendingWrites<'_> {
         plans.extend(self.plan_of_written_pin_hook(home));
         let written: Vec<&FilePlan> = plans.iter().flat_map(|plan| &plan.files).collect();
 
+        self.recognise_plugins(home);
         let mut files = vec![(home.file.clone(), home.agent.format)];
         files.extend(home.agent.cleanup.other_files(home));
         files.extend(written.iter().map(|file| (file.path.clone(), file.format)));
@@ -37,6 +38,31 @@ impl PendingWrites<'_> {
             }
         }
         Ok(())
+    }
+
+    /// A plugin's other files, such as its manifest, have no mark. They go with its script.
+    fn recognise_plugins(&mut self, home: &AgentHome) {
+        for paths in home.plugins_named_after_ccs() {
+            let mut texts = Vec::new();
+            for path in paths {
+                if self.restore_patch(&path).is_none()
+                    && let Ok(Some(text)) = self.read(&path)
+                {
+                    texts.push((path, text));
+                }
+            }
+            if !texts.iter().any(|(_, text)| home.is_own_script(text)) {
+                continue;
+            }
+            for (path, text) in texts {
+                // Some agents warn about a plugin folder that is empty.
+                let folders = path.ancestors().skip(1);
+                let in_home = folders.take_while(|folder| *folder != home.folder);
+                self.managed.created_folders.extend(in_home.map(Into::into));
+                let delta = Delta::between(&Value::Null, &text.into());
+                self.add_recognised(home, path, Format::Text, delta);
+            }
+        }
     }
 
     fn recognise_file(
@@ -54,9 +80,7 @@ impl PendingWrites<'_> {
         for file in written.iter().filter(|file| file.path == path) {
             file.take_out_of(&mut original);
         }
-        if let Value::String(text) = &values
-            && (home.agent.cleanup.is_own_script(text) || mentions_pin_hook(text, home.agent.id))
-        {
+        if values.as_str().is_some_and(|text| home.is_own_script(text)) {
             original = Value::Null;
         }
         if original == values {
@@ -70,10 +94,15 @@ impl PendingWrites<'_> {
                 self.host.show(&path)
             ));
         }
+        self.add_recognised(home, path, format, Delta::between(&original, &values));
+        Ok(())
+    }
+
+    fn add_recognised(&mut self, home: &AgentHome, path: PathBuf, format: Format, delta: Delta) {
         let restore_patch = UndoPatch {
             format,
             existed: false,
-            delta: Delta::between(&original, &values),
+            delta,
             exact: None,
             rewrite_id: None,
         };
@@ -83,7 +112,6 @@ impl PendingWrites<'_> {
             restore_patch,
         };
         self.recognised.insert(path, file);
-        Ok(())
     }
 
     /// A file that cannot be read is an error only if it shows a sign of ccs.
@@ -140,8 +168,8 @@ impl PendingWrites<'_> {
         Ok(plans)
     }
 
-    /// The plan of the pin hook, if a file that has no record has that hook.
-    fn plan_of_written_pin_hook(&self, home: &AgentHome) -> Option<Plan> {
+    /// What the agent's pin hook would write.
+    pub(super) fn plan_of_pin_hook(&self, home: &AgentHome) -> Option<Plan> {
         let pin_hook = home.agent.pin_hook?;
         let program = self.host.ccs_program().ok()?;
         let context = PinHookContext::new(self.host, home, &program).ok()?;
@@ -150,6 +178,12 @@ impl PendingWrites<'_> {
             log::debug!("not looking for the pin hook's files: {error:#}");
             return None;
         }
+        Some(plan)
+    }
+
+    /// The plan of the pin hook, if a file that has no record has that hook.
+    fn plan_of_written_pin_hook(&self, home: &AgentHome) -> Option<Plan> {
+        let plan = self.plan_of_pin_hook(home)?;
         let has_hook = |file: &FilePlan| {
             let text = self.read(&file.path).ok().flatten().unwrap_or_default();
             self.restore_patch(&file.path).is_none() && mentions_pin_hook(&text, home.agent.id)
