@@ -15,11 +15,13 @@ use crate::{
 };
 
 const SQL_BACKUP_START: &str = "-- CC Switch";
+const CODE_FENCE: &str = "```";
 const EXPORT_VERSION: u64 = 1;
 
 /// Reads a text. The name of its file, if it has one, helps to detect the format.
 pub(super) fn read(input: &str, file: Option<&Path>) -> Result<Vec<SourceEntry>> {
-    let text = input.trim_start_matches('\u{feff}').trim();
+    let input = &without_code_fences(input.trim_start_matches('\u{feff}'));
+    let text = input.trim();
     if text.starts_with(link::SCHEME) {
         return non_blank_lines(text).map(link::read).collect();
     }
@@ -49,6 +51,19 @@ pub(super) fn read(input: &str, file: Option<&Path>) -> Result<Vec<SourceEntry>>
          and its own exports."
     );
     Ok(entries)
+}
+
+/// Text that is copied from a tutorial may have Markdown's fences. Every line keeps its number.
+fn without_code_fences(text: &str) -> String {
+    let mut kept = String::new();
+    for line in text.split_inclusive('\n') {
+        if line.starts_with(CODE_FENCE) {
+            kept.push('\n');
+        } else {
+            kept += line;
+        }
+    }
+    kept
 }
 
 fn non_blank_lines(text: &str) -> impl Iterator<Item = &str> {
@@ -214,6 +229,16 @@ mod tests {
         assert_eq!(raw.get(Field::BaseUrl), Some("https://gw.example/v1"));
         assert_eq!(raw.get(Field::Protocol), Some("openai-chat"));
         assert_eq!(raw.key.as_deref(), Some("k1"));
+    }
+
+    #[test]
+    fn code_fences_are_ignored() {
+        for text in [
+            r#"{"env": {"ANTHROPIC_BASE_URL": "https://gw.example"}}"#,
+            "export ANTHROPIC_BASE_URL=https://gw.example",
+        ] {
+            assert_eq!(read(&format!("```x\n{text}\n```"), None).unwrap().len(), 1);
+        }
     }
 
     #[test]

@@ -534,7 +534,10 @@ fn a_live_configs_settings_are_kept_or_listed() {
         "baseUrl": "https://claw.example/v1",
         "apiKey": "k-claw",
         "models": [
-            {"id": "m", "reasoning": true, "input": ["image"], "contextWindow": 32000, "maxTokens": 9},
+            {
+                "id": "m", "reasoning": true, "input": ["image"],
+                "contextWindow": 32000, "maxTokens": 9,
+            },
             {"id": "second"},
         ],
     }}}});

@@ -75,15 +75,8 @@ pub(super) fn read(input: &str, file: Option<&Path>) -> Result<Vec<SourceEntry>>
 
 /// Removes what Windows and web pages add to a script. Every line keeps its number.
 fn normalize(input: &str) -> String {
-    let text = input.trim_start_matches('\u{feff}').replace("\r\n", "\n");
-    let mut normalized = String::new();
-    for line in text.split(['\n', '\r']) {
-        if !line.trim_start().starts_with("```") {
-            normalized += &line.replace('\u{a0}', " ");
-        }
-        normalized.push('\n');
-    }
-    normalized
+    let text = input.replace("\r\n", "\n").replace('\r', "\n");
+    text.replace('\u{a0}', " ")
 }
 
 fn is_url_or_key(name: &str) -> bool {

@@ -71,7 +71,7 @@ fn each_block_is_a_gateway() {
         ("[ -f x ] && export URL=a\n[ -f y ] && export TOKEN=1", "a="),
         ("export URL=a &&\n export TOKEN=1 && claude", "a=1"),
         ("URL=a\nTOKEN=1\nf() { URL=b claude; }", "a=1 f:b="),
-        ("```sh\nURL = a\nTOKEN = \"1\"\n```", "a=1"),
+        ("URL = a\nTOKEN = \"1\"", "a=1"),
     ]);
 }
 

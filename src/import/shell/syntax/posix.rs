@@ -15,6 +15,8 @@ const MAX_CONTINUED_LINES: usize = 300;
 /// The tokenizer calls itself for each nested expansion, and there is no cheap way to know how
 /// many of them are nested.
 const MAX_EXPANSIONS: usize = 100;
+/// Each continued line is tokenized again with all the lines before it. This limits that work.
+const MAX_TOKENIZED_BYTES: usize = 8 * 1024 * 1024;
 
 type Tokens<'a> = Peekable<slice::Iter<'a, Token>>;
 
@@ -26,11 +28,12 @@ pub(super) fn parse(text: &str, script: &mut Script) {
         function_name: None,
     };
     let mut start = 0;
+    let mut tokenized_bytes = 0;
     while start < lines.len() && !reader.script.is_refused() {
-        if is_too_deep(lines[start]) {
+        if is_too_deep(lines[start]) || tokenized_bytes > MAX_TOKENIZED_BYTES {
             return reader.script.refuse();
         }
-        let Some((tokens, length)) = tokenize_next(&lines[start..]) else {
+        let Some((tokens, length)) = tokenize_next(&lines[start..], &mut tokenized_bytes) else {
             reader.script.set_lines(start + 1, start + 1);
             reader.script.unreadable();
             start += 1;
@@ -58,18 +61,19 @@ fn is_too_deep(line: &str) -> bool {
 }
 
 /// The tokens of the fewest lines that are complete, and the number of those lines.
-fn tokenize_next(lines: &[&str]) -> Option<(Vec<Token>, usize)> {
+fn tokenize_next(lines: &[&str], tokenized_bytes: &mut usize) -> Option<(Vec<Token>, usize)> {
     let mut text = String::new();
     let mut expansions = 0;
     for (index, line) in lines.iter().take(MAX_CONTINUED_LINES).enumerate() {
         for start in ["$(", "${", "$["] {
             expansions += line.matches(start).count();
         }
-        if expansions > MAX_EXPANSIONS {
+        if expansions > MAX_EXPANSIONS || *tokenized_bytes > MAX_TOKENIZED_BYTES {
             return None;
         }
         text += line;
         text += "\n";
+        *tokenized_bytes += text.len();
         let Ok(tokens) = uncached_tokenize_str(&text, &TokenizerOptions::default()) else {
             continue;
         };
