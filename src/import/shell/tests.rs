@@ -137,6 +137,12 @@ fn a_part_that_cannot_be_read_loses_nothing_else() {
             "for f (*.zsh(N)) source $f\nx=(${(s.:.)PATH})\nURL=a\nTOKEN=1",
             "a=1",
         ),
+        ("<<${$((\t'')#\n$((\n\nURL=a\nTOKEN=1", "a=1"),
+        (
+            "(( x = 1 << 2 ))\ncat <<<y\nURL=a\nTOKEN='1<<2'\ny",
+            "a=1<<2",
+        ),
+        ("cat <<- 'E'\n\tURL=b TOKEN=2\n\tE\n\nURL=a\nTOKEN=1", "a=1"),
         ("cat <<EOF\nURL=b\n}\nEOF\n\nURL=a\nTOKEN=1", "a=1"),
     ]);
 }

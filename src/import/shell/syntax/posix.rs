@@ -2,7 +2,7 @@
 
 use std::{iter::Peekable, mem, slice};
 
-use brush_parser::{Token, TokenizerOptions, uncached_tokenize_str};
+use brush_parser::{Token, TokenizerOptions, uncached_tokenize_str, unquote_str};
 
 use super::{
     posix_word,
@@ -10,13 +10,17 @@ use super::{
     word::{Word, is_name},
 };
 
-/// How far a quote or a here-document may reach before it counts as not closed.
+/// How far a quote may reach before it counts as not closed.
 const MAX_CONTINUED_LINES: usize = 300;
 /// The tokenizer calls itself for each nested expansion, and there is no cheap way to know how
 /// many of them are nested.
 const MAX_EXPANSIONS: usize = 100;
 /// Each continued line is tokenized again with all the lines before it. This limits that work.
 const MAX_TOKENIZED_BYTES: usize = 8 * 1024 * 1024;
+/// The tokenizer panics on some malformed here-documents, so it never sees `<<`. It gets this
+/// instead, which it reads as `<` and the start of a word.
+const HIDDEN_HERE_OPERATOR: &str = "<\u{e000}";
+const HERE_MARK: char = '\u{e000}';
 
 type Tokens<'a> = Peekable<slice::Iter<'a, Token>>;
 
@@ -26,6 +30,7 @@ pub(super) fn parse(text: &str, script: &mut Script) {
         script,
         words: Vec::new(),
         function_name: None,
+        here_tags: Vec::new(),
     };
     let mut start = 0;
     let mut tokenized_bytes = 0;
@@ -42,6 +47,12 @@ pub(super) fn parse(text: &str, script: &mut Script) {
         reader.script.set_lines(start + 1, start + length);
         reader.read(&tokens);
         start += length;
+        for tag in mem::take(&mut reader.here_tags) {
+            // With no end, it is more likely a shift in arithmetic than a here-document.
+            if let Some(end) = lines[start..].iter().position(|line| line.trim() == tag) {
+                start += end + 1;
+            }
+        }
     }
 }
 
@@ -71,7 +82,7 @@ fn tokenize_next(lines: &[&str], tokenized_bytes: &mut usize) -> Option<(Vec<Tok
         if expansions > MAX_EXPANSIONS || *tokenized_bytes > MAX_TOKENIZED_BYTES {
             return None;
         }
-        text += line;
+        text += &line.replace("<<", HIDDEN_HERE_OPERATOR);
         text += "\n";
         *tokenized_bytes += text.len();
         let Ok(tokens) = uncached_tokenize_str(&text, &TokenizerOptions::default()) else {
@@ -98,6 +109,8 @@ struct PosixReader<'a> {
     words: Vec<String>,
     /// The function whose body is the next block.
     function_name: Option<String>,
+    /// The words that end the here-documents which follow this line.
+    here_tags: Vec<String>,
 }
 
 impl PosixReader<'_> {
@@ -105,7 +118,7 @@ impl PosixReader<'_> {
         let mut tokens = tokens.iter().peekable();
         while let Some(token) = tokens.next() {
             match token {
-                Token::Word(word, _) => self.word(word, &mut tokens),
+                Token::Word(word, _) => self.word(&word.replace(HERE_MARK, "<"), &mut tokens),
                 Token::Operator(operator, _) => self.operator(operator, &mut tokens),
             }
         }
@@ -156,18 +169,22 @@ impl PosixReader<'_> {
                 self.end_command();
                 self.script.close(BlockEnd::Parenthesis);
             }
-            "<<" | "<<-" => {
-                // The tokens are the tag, the document, and the tag again.
-                for _ in 0..3 {
-                    tokens.next_if(|next| is_word(next));
-                }
-            }
-            _ if operator.contains(['<', '>']) => {
-                self.words.pop_if(|last| matches!(last.as_str(), "1" | "2"));
-                tokens.next_if(|next| is_word(next));
-            }
+            _ if operator.contains(['<', '>']) => self.redirection(tokens),
             _ => self.separator(operator, tokens),
         }
+    }
+
+    fn redirection(&mut self, tokens: &mut Tokens) {
+        self.words.pop_if(|last| matches!(last.as_str(), "1" | "2"));
+        let mut next_word = || tokens.next_if(|next| is_word(next)).map(Token::to_str);
+        let Some(rest) = next_word().and_then(|target| target.strip_prefix(HERE_MARK)) else {
+            return;
+        };
+        let tag = match rest.trim_start_matches('-') {
+            "" => next_word(),
+            tag => Some(tag),
+        };
+        self.here_tags.extend(tag.map(unquote_str));
     }
 
     fn separator(&mut self, operator: &str, tokens: &mut Tokens) {
