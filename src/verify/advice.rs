@@ -133,7 +133,9 @@ impl Advisor<'_> {
             Cause::Redirect | Cause::Unreachable => {
                 Advice::new("Check the address.", self.set_url_command())
             }
-            Cause::Drift | Cause::NotInstalled => Advice::only_command("ccs doctor".into()),
+            Cause::Drift | Cause::NotInstalled | Cause::Unproven => {
+                Advice::only_command("ccs doctor".into())
+            }
         }
     }
 

@@ -5,7 +5,7 @@
 //! 1. `check.rs` looks for problems in the profile and the agent's config. If there are none, it
 //!    sends the test prompt to each of the profile's models. After a failure, `advice.rs` finds
 //!    the command that would fix it.
-//! 2. With `--live`, `live.rs` starts the real agent with the same prompt.
+//! 2. With `--live`, `live/` starts the real agent with the same prompt, and checks where it goes.
 //! 3. `compare.rs` groups the agents by their gateway.
 //!
 //! `models.rs` serves `ccs models`, and `trial.rs` tests a provider that `ccs add` has not saved

@@ -7,6 +7,8 @@ use serde::{Serialize, Serializer, ser::SerializeStruct};
 use crate::{agents::Profile, profile::ModelRequest, store::Scope, wire::Cause};
 
 const OFFICIAL_LOGIN_DETAIL: &str = "This is the agent's own login. Add `--live` to test it.";
+const OFFICIAL_ANSWER_DETAIL: &str =
+    "The agent answered. Its own login has no URL, so ccs did not check where the request went.";
 
 pub struct Verdict {
     pub profile: Profile,
@@ -15,7 +17,7 @@ pub struct Verdict {
     /// The request that failed, or else the one for the main model.
     pub request: Option<TestedRequest>,
     pub problem: Option<VerifyProblem>,
-    /// Whether the real agent answered, if it was asked.
+    /// Whether the real agent passed, if it was asked.
     pub live: Option<bool>,
 }
 
@@ -63,7 +65,8 @@ impl Verdict {
         }
         match self.profile {
             Profile::Official(_) if self.live.is_none() => Some(OFFICIAL_LOGIN_DETAIL),
-            _ => None,
+            Profile::Official(_) => Some(OFFICIAL_ANSWER_DETAIL),
+            Profile::Gateway(_) => None,
         }
     }
 

@@ -31,6 +31,8 @@ pub enum Cause {
     Drift,
     /// The agent's program is missing.
     NotInstalled,
+    /// Nothing shows that the agent's answer came from this gateway.
+    Unproven,
 }
 
 impl fmt::Display for Cause {

@@ -495,8 +495,89 @@ fn live_needs_the_agents_answer_and_not_only_exit_0() {
         .ccs("verify --live")
         .check_fails("HTTP 401")
         .never_shows(&key_of("a"));
-    machine.script("hermes", "echo OK.");
+}
+
+/// Installs an agent that posts a prompt with these arguments of curl, and says "OK" in any case.
+#[cfg(unix)]
+fn install_agent(machine: &Machine, arguments: &str) {
+    let script = format!("/usr/bin/curl -s -o /dev/null -d '{{}}' {arguments}; echo OK.");
+    machine.script("hermes", &script);
+}
+
+#[cfg(unix)]
+#[test]
+fn live_passes_only_if_the_profiles_url_answered() {
+    let (machine, own) = with_gateway(|_| Reply::ok(), "--agent hermes");
+    let other = gateway();
+    let own_url = format!("{}/a/v1/messages", own.url);
+    let other_path = format!("{}/b/v1/messages", own.url);
+    let other_host = format!("{}/a/v1/messages", other.url);
+    for (arguments, verdict, detail) in [
+        (own_url.clone(), "ok, live", ""),
+        (format!("--proxytunnel {own_url}"), "ok, live", ""),
+        (other_path.clone(), "drift", &other_path),
+        (format!("--proxytunnel {other_host}"), "drift", &other_host),
+        (
+            format!("{own_url} {other_host}?key=x"),
+            "drift",
+            &other_host,
+        ),
+        (format!("{}/a/v1/models", own.url), "unproven", ""),
+        (format!("--noproxy '*' {own_url}"), "unproven", ""),
+    ] {
+        install_agent(&machine, &arguments);
+        machine
+            .ccs("verify --live")
+            .prints(verdict)
+            .prints(detail)
+            .never_shows("key=x")
+            .exits(i32::from(verdict != "ok, live"));
+    }
+    assert_eq!(other.requests().len(), 0);
+    assert!(
+        own.requests()
+            .iter()
+            .all(|seen| seen.path.starts_with("/a/"))
+    );
+}
+
+#[cfg(unix)]
+#[test]
+fn live_goes_on_through_the_proxy_of_the_profile() {
+    // This server is the proxy, and it answers in the gateway's place.
+    let proxy = MockServer::start(|_| Reply::ok()).unwrap();
+    let mut machine = Machine::new();
+    machine.add("a", "http://gateway.invalid", "--agent hermes --allow-http");
+    machine
+        .ccs(&format!("set a env.HTTP_PROXY={}", proxy.url))
+        .ok();
+    // ccs's own request gets no further than a firewall.
+    let firewall = TcpListener::bind("127.0.0.1:0").unwrap();
+    machine.set("http_proxy", firewall.local_addr().unwrap().to_string());
+    std::thread::spawn(move || answer_as_firewall(&firewall));
+
+    let url = "http://gateway.invalid/a/v1/messages";
+    install_agent(&machine, url);
     machine.ccs("verify --live").ok().prints("ok, live");
+    assert_eq!(proxy.requests()[0].path, url);
+}
+
+/// Opens one tunnel, and refuses the request in it with a web page.
+#[cfg(unix)]
+fn answer_as_firewall(listener: &TcpListener) {
+    use std::io::{BufRead, BufReader, Write, copy, sink};
+
+    let (stream, _) = listener.accept().unwrap();
+    let mut reader = BufReader::new(&stream);
+    for reply in [
+        "HTTP/1.1 200 OK\r\n\r\n",
+        "HTTP/1.1 403 Forbidden\r\nContent-Length: 6\r\n\r\n<html>",
+    ] {
+        let mut lines = (&mut reader).lines();
+        while !lines.next().unwrap().unwrap().is_empty() {}
+        (&stream).write_all(reply.as_bytes()).unwrap();
+    }
+    copy(&mut reader, &mut sink()).unwrap();
 }
 
 #[test]

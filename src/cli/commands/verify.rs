@@ -6,6 +6,7 @@ use anyhow::{Result, ensure};
 use console::Style;
 
 use crate::{
+    agents::Profile,
     apply,
     cli::{
         args::{Options, VerifyArgs},
@@ -148,7 +149,10 @@ fn render_table(verdicts: &[Verdict]) -> String {
 fn verdict_cell(verdict: &Verdict) -> String {
     let outcome = match verdict.cause() {
         Some(cause) => cause.to_string(),
-        None if verdict.live == Some(true) => "ok, live".into(),
+        None if verdict.live == Some(true) => match verdict.profile {
+            Profile::Gateway(_) => "ok, live".into(),
+            Profile::Official(_) => "answered".into(),
+        },
         None if verdict.status().is_none() => "not asked".into(),
         None => "ok".into(),
     };

@@ -1,4 +1,9 @@
 //! Sends one HTTP request, with a deadline and a size limit. Redirects are not followed.
+//!
+//! `route.rs` and `head.rs` are for code that passes on another program's requests.
+
+mod head;
+mod route;
 
 use std::{
     io::{self, BufRead, BufReader, Read},
@@ -11,6 +16,10 @@ use ureq::{
 };
 use url::Url;
 
+pub use self::{
+    head::MessageHead,
+    route::{NetworkRoute, PROXY_AUTHORIZATION, UnsupportedProxy, basic_authorization},
+};
 use super::{
     Host,
     proxy::{self, ProxySetting},

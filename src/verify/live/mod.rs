@@ -1,0 +1,142 @@
+//! Starting the real agent as the user would, and proving that the profile's gateway answers it.
+//!
+//! The agent's proxy variables (`variables.rs`) name a proxy inside ccs (`proxy.rs`). It passes on
+//! only the connections to the gateway (`connection.rs`), and records what happened (`traffic.rs`).
+//! `judge.rs` makes the verdict from that record and from what the agent printed.
+
+mod connection;
+mod judge;
+mod proxy;
+mod traffic;
+mod variables;
+
+use std::{ffi::OsString, path::Path, process::Command, time::Duration};
+
+use anyhow::{Context, Result};
+use url::Url;
+
+use self::{
+    judge::Judge,
+    proxy::{AllowedGateway, LiveProxy},
+};
+use super::{Verdict, VerifyProblem, check::Verifier};
+use crate::{
+    agents::{Agent, GatewayProfile, Profile},
+    keys::Secret,
+    launch,
+    profile::Role,
+    store::{EffectiveProfile, Scope},
+    sys::{
+        http::{NetworkRoute, UnsupportedProxy},
+        shell::quote_arg,
+    },
+    wire::{Cause, TEST_PROMPT},
+};
+
+/// An agent gets this much time to start, in addition to the time for its request.
+const START_UP_TIME: Duration = Duration::from_secs(60);
+/// The prompt is padded with this many spaces, so that its size identifies it inside TLS.
+/// They cost few tokens, and they fit into a command line of cmd.exe.
+const PROMPT_PADDING: usize = 4000;
+
+pub(super) fn is_worth_trying(verdict: &Verdict) -> bool {
+    // A firewall that blocks ccs may still allow the agent.
+    matches!(verdict.cause(), None | Some(Cause::Blocked))
+}
+
+pub(super) fn ask_agent(
+    verifier: &Verifier,
+    profile: &Profile,
+    timeout: Duration,
+) -> Result<(), VerifyProblem> {
+    let agent = profile.agent();
+    let Some(program) = agent.program(verifier.store.host) else {
+        return Err(VerifyProblem {
+            cause: Cause::NotInstalled,
+            detail: format!("`{}` is not on PATH.", agent.command),
+            next: format!("ccs verify {}", quote_arg(&profile.to_string())),
+        });
+    };
+    match find_problem(verifier, profile, &program, timeout + START_UP_TIME) {
+        Ok(None) => Ok(()),
+        Ok(Some(problem)) => Err(problem),
+        Err(error) => {
+            let cause = if error.is::<UnsupportedProxy>() {
+                Cause::Unproven
+            } else {
+                Cause::Drift
+            };
+            Err(VerifyProblem {
+                cause,
+                detail: format!("{error:#}"),
+                next: "ccs doctor".into(),
+            })
+        }
+    }
+}
+
+fn find_problem(
+    verifier: &Verifier,
+    profile: &Profile,
+    program: &Path,
+    time_limit: Duration,
+) -> Result<Option<VerifyProblem>> {
+    let mut command = agent_command(verifier, profile, program)?;
+    let judge = Judge {
+        profile,
+        key: key_of(verifier, profile),
+    };
+    // The agent's own login has no URL to compare with.
+    let Profile::Gateway(gateway) = profile else {
+        let run = launch::supervise(command, |elapsed| elapsed > time_limit)?;
+        return Ok(judge.answer_problem(&run));
+    };
+
+    let proxy = start_proxy(verifier, gateway).context("Cannot watch the agent's requests")?;
+    let proxy_variables = variables::for_proxy(&proxy.url());
+    variables::set(&mut command, &proxy_variables, verifier.store.host)?;
+    let run = launch::supervise(command, |elapsed| {
+        elapsed > time_limit || proxy.traffic().misrouted_prompt.is_some()
+    })?;
+    Ok(judge.problem(&run, &proxy.traffic()))
+}
+
+fn agent_command(verifier: &Verifier, profile: &Profile, program: &Path) -> Result<Command> {
+    let agent = profile.agent();
+    let effective = match verifier.effective(agent) {
+        Some(effective) if effective.profile == *profile => effective,
+        _ => EffectiveProfile {
+            profile: profile.clone(),
+            scope: Scope::Run,
+        },
+    };
+    let prepared = launch::agent_command(verifier.store, &effective, program, arguments(agent))?;
+    Ok(prepared.command)
+}
+
+fn arguments(agent: &Agent) -> Vec<OsString> {
+    let mut arguments = Vec::new();
+    for &argument in agent.probes.verify_arguments {
+        if argument == TEST_PROMPT {
+            // Agents would trim spaces at the very end.
+            arguments.push(format!("{TEST_PROMPT}{}.", " ".repeat(PROMPT_PADDING)).into());
+        } else {
+            arguments.push(argument.into());
+        }
+    }
+    arguments
+}
+
+fn start_proxy(verifier: &Verifier, profile: &GatewayProfile) -> Result<LiveProxy> {
+    let request = profile.request(Role::Main, profile.main_model()?)?;
+    let api_url = Url::parse(&request.endpoint.api_url)?;
+    let route = NetworkRoute::to(&api_url, &variables::host_of_agent(verifier.store, profile))?;
+    Ok(LiveProxy::start(AllowedGateway { api_url, route })?)
+}
+
+/// The guard already has this key from ccs's own request, so it is not fetched again.
+fn key_of(verifier: &Verifier, profile: &Profile) -> Option<Secret> {
+    let gateway = profile.as_gateway()?;
+    let endpoint = gateway.endpoint().ok()?;
+    verifier.key_for(gateway, &endpoint).ok()
+}
