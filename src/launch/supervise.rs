@@ -22,6 +22,8 @@ const ENDED_BY_SIGNAL: i32 = -1;
 const ANSWER_WORDS: [&str; 2] = ["ok", "okay"];
 /// With one of these, "ok" is part of an error, of "HTTP 200 OK" or of the prompt itself.
 const NOT_ANSWER_WORDS: [&str; 5] = ["http", "error", "failed", "200", "reply"];
+/// The level comes this early in a line such as `15:04:59 - httpx - INFO - …`.
+const MAX_WORDS_TO_LOG_LEVEL: usize = 5;
 const ERROR_WORDS: [&str; 4] = ["error", "fail", "invalid", "exceed"];
 
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -141,9 +143,11 @@ fn mentions_error(line: &str) -> bool {
     ERROR_WORDS.iter().any(|word| lower_case.contains(word))
 }
 
-/// Whether the line is part of a stack trace, or starts with a tag such as `[agent/embedded]`.
+/// Whether the line is part of a stack trace, has a low log level after a time, or starts with a
+/// tag such as `[agent/embedded]`.
 fn is_log(line: &str) -> bool {
-    if line.starts_with("at ") {
+    let mut first_words = line.split_whitespace().take(MAX_WORDS_TO_LOG_LEVEL);
+    if line.starts_with("at ") || first_words.any(|word| matches!(word, "DEBUG" | "INFO")) {
         return true;
     }
     let Some(rest) = line.strip_prefix('[') else {

@@ -543,6 +543,21 @@ fn live_passes_only_if_the_profiles_url_answered() {
 
 #[cfg(unix)]
 #[test]
+fn live_reads_the_agents_own_log_of_its_requests() {
+    let (machine, own) = with_gateway(|_| Reply::ok(), "--agent hermes");
+    for (path, result, verdict) in [
+        ("a", "succeeded with status 200", "ok, live"),
+        ("a", "failed with status 500", "unproven"),
+        ("b", "succeeded with status 200", "drift"),
+    ] {
+        let line = format!("[log_1] post {}/{path}/v1/messages {result}", own.url);
+        machine.script("hermes", &format!("echo '{line}'; echo ok"));
+        machine.ccs("verify --live").prints(verdict);
+    }
+}
+
+#[cfg(unix)]
+#[test]
 fn live_goes_on_through_the_proxy_of_the_profile() {
     // This server is the proxy, and it answers in the gateway's place.
     let proxy = MockServer::start(|_| Reply::ok()).unwrap();

@@ -107,6 +107,36 @@ for_each_agent! {
     qwen_code: "qwen-code"
 }
 
+/// The agent's own settings take it past ccs's proxy, so only its own log shows where it went.
+fn the_agents_log_is_enough(id: &str, file: &str, settings: &str) {
+    let mut machine = machine();
+    let gateway = gateway();
+    let https = HttpsGateway::start(&mut machine, &gateway);
+    machine.write(file, settings);
+    for provider in ["a", "b"] {
+        machine.add(provider, &https.url, &format!("--agent {id}"));
+    }
+    machine.ccs("use a").ok();
+    machine.ccs("verify a --live").ok().prints("ok, live");
+
+    send_elsewhere(&machine, id, "b");
+    machine
+        .ccs("verify a --live --json")
+        .check_fails("drift")
+        .prints(&format!("{}/b/", https.url));
+}
+
+#[test]
+fn claude_code_with_its_own_proxy_settings() {
+    let settings = r#"{"env": {"no_proxy": "localhost", "NO_PROXY": "localhost"}}"#;
+    the_agents_log_is_enough("claude-code", ".claude/settings.json", settings);
+}
+
+#[test]
+fn codex_with_its_own_proxy_settings() {
+    the_agents_log_is_enough("codex", ".codex/.env", "NO_PROXY=localhost\n");
+}
+
 #[test]
 fn an_encrypted_prompt_for_another_host_is_stopped() {
     let mut machine = machine();

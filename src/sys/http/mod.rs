@@ -18,7 +18,7 @@ use url::Url;
 
 pub use self::{
     head::MessageHead,
-    route::{NetworkRoute, PROXY_AUTHORIZATION, UnsupportedProxy, basic_authorization},
+    route::{NetworkRoute, PROXY_AUTHORIZATION, basic_authorization},
 };
 use super::{
     Host,

@@ -41,7 +41,7 @@ enum Hop {
 }
 
 #[derive(Debug, thiserror::Error)]
-#[error("It works only with an http or socks5 proxy, and not with {proxy}.")]
+#[error("Cannot pass requests on to {proxy}, which is not an http or socks5 proxy.")]
 pub struct UnsupportedProxy {
     proxy: String,
 }

@@ -10,9 +10,13 @@ use std::{
     time::Duration,
 };
 
-use url::{Position, Url};
+use url::Url;
 
-use super::{PROMPT_PADDING, proxy::ProxyState, traffic::Progress};
+use super::{
+    PROMPT_PADDING,
+    proxy::ProxyState,
+    traffic::{Progress, is_prompt_for},
+};
 use crate::{
     sys::http::{MessageHead, PROXY_AUTHORIZATION},
     wire::Protocol,
@@ -102,15 +106,9 @@ fn serve_request(
 ) -> io::Result<()> {
     let client = *from_client.get_ref();
     let is_on_gateway = check_origin(url, state);
-    let api_path = match Protocol::split_route(url.path()) {
-        Some((_, api_path)) if head.method() == "POST" => Some(api_path),
-        _ => None,
-    };
-    let own_path = state.gateway.api_url.path().trim_end_matches('/');
-    if api_path.is_some_and(|path| !is_on_gateway || path != own_path) {
-        let origin = url.origin().ascii_serialization();
-        let shown = origin + &url[Position::BeforePath..Position::AfterPath];
-        state.traffic().misrouted_prompt.get_or_insert(shown);
+    let is_prompt = head.method() == "POST" && Protocol::split_route(url.path()).is_some();
+    if is_prompt && !is_prompt_for(&state.gateway.api_url, url) {
+        state.traffic().add_misrouted(url);
         return send_error(client, REFUSED);
     }
     // A request in this form for an https URL would leave this machine unencrypted.
@@ -124,7 +122,6 @@ fn serve_request(
     let Ok(gateway) = check_connected(state.gateway.route.send_head(head, url), state) else {
         return send_error(client, NO_CONNECTION);
     };
-    let is_prompt = api_path.is_some();
     if is_prompt {
         state.traffic().advance(Progress::Sent);
     }

@@ -22,8 +22,7 @@ impl Judge<'_> {
         let url = self.profile.base_url().unwrap_or_default();
         if let Some(other_url) = &traffic.misrouted_prompt {
             return Some(drift(format!(
-                "{title} tried to send the prompt to {}, but the profile's URL is {url}. \
-                 ccs stopped that request.",
+                "{title} tried to send the prompt to {}, but the profile's URL is {url}.",
                 self.safe_to_show(other_url)
             )));
         }
@@ -36,7 +35,7 @@ impl Judge<'_> {
                 detail: format!(
                     "{title} answered, but ccs did not see that answer come from {url}. \
                      It may have come from another host, or the agent's own settings may set a \
-                     proxy or a `no_proxy` list. Check those settings."
+                     proxy or a `no_proxy` list. Check those settings, and the proxy variables."
                 ),
                 next: "ccs doctor".into(),
             });

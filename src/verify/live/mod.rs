@@ -2,11 +2,13 @@
 //!
 //! The agent's proxy variables (`variables.rs`) name a proxy inside ccs (`proxy.rs`). It passes on
 //! only the connections to the gateway (`connection.rs`), and records what happened (`traffic.rs`).
-//! `judge.rs` makes the verdict from that record and from what the agent printed.
+//! `judge.rs` makes the verdict from that record, from the agent's own log of its requests
+//! (`request_log.rs`), and from the agent's answer.
 
 mod connection;
 mod judge;
 mod proxy;
+mod request_log;
 mod traffic;
 mod variables;
 
@@ -26,10 +28,7 @@ use crate::{
     launch,
     profile::Role,
     store::{EffectiveProfile, Scope},
-    sys::{
-        http::{NetworkRoute, UnsupportedProxy},
-        shell::quote_arg,
-    },
+    sys::{http::NetworkRoute, shell::quote_arg},
     wire::{Cause, TEST_PROMPT},
 };
 
@@ -60,18 +59,11 @@ pub(super) fn ask_agent(
     match find_problem(verifier, profile, &program, timeout + START_UP_TIME) {
         Ok(None) => Ok(()),
         Ok(Some(problem)) => Err(problem),
-        Err(error) => {
-            let cause = if error.is::<UnsupportedProxy>() {
-                Cause::Unproven
-            } else {
-                Cause::Drift
-            };
-            Err(VerifyProblem {
-                cause,
-                detail: format!("{error:#}"),
-                next: "ccs doctor".into(),
-            })
-        }
+        Err(error) => Err(VerifyProblem {
+            cause: Cause::Drift,
+            detail: format!("{error:#}"),
+            next: "ccs doctor".into(),
+        }),
     }
 }
 
@@ -92,13 +84,23 @@ fn find_problem(
         return Ok(judge.answer_problem(&run));
     };
 
-    let proxy = start_proxy(verifier, gateway).context("Cannot watch the agent's requests")?;
-    let proxy_variables = variables::for_proxy(&proxy.url());
-    variables::set(&mut command, &proxy_variables, verifier.store.host)?;
+    let request = gateway.request(Role::Main, gateway.main_model()?)?;
+    let api_url = Url::parse(&request.endpoint.api_url)?;
+    let proxy = start_proxy(verifier, gateway, &api_url)?;
+    if let Some(proxy) = &proxy {
+        let proxy_variables = variables::for_proxy(&proxy.url());
+        variables::set(&mut command, &proxy_variables, verifier.store.host)?;
+    }
+    command.envs(request_log::VARIABLES);
+    let seen_by_proxy = || proxy.as_ref().map(LiveProxy::traffic).unwrap_or_default();
     let run = launch::supervise(command, |elapsed| {
-        elapsed > time_limit || proxy.traffic().misrouted_prompt.is_some()
+        elapsed > time_limit || seen_by_proxy().misrouted_prompt.is_some()
     })?;
-    Ok(judge.problem(&run, &proxy.traffic()))
+    let mut traffic = seen_by_proxy();
+    for prompt in request_log::prompts(&run) {
+        traffic.add_logged(&prompt, &api_url);
+    }
+    Ok(judge.problem(&run, &traffic))
 }
 
 fn agent_command(verifier: &Verifier, profile: &Profile, program: &Path) -> Result<Command> {
@@ -127,11 +129,24 @@ fn arguments(agent: &Agent) -> Vec<OsString> {
     arguments
 }
 
-fn start_proxy(verifier: &Verifier, profile: &GatewayProfile) -> Result<LiveProxy> {
-    let request = profile.request(Role::Main, profile.main_model()?)?;
-    let api_url = Url::parse(&request.endpoint.api_url)?;
-    let route = NetworkRoute::to(&api_url, &variables::host_of_agent(verifier.store, profile))?;
-    Ok(LiveProxy::start(AllowedGateway { api_url, route })?)
+/// There is no proxy if it could not pass requests on to the user's own one.
+fn start_proxy(
+    verifier: &Verifier,
+    profile: &GatewayProfile,
+    api_url: &Url,
+) -> Result<Option<LiveProxy>> {
+    let host = variables::host_of_agent(verifier.store, profile);
+    let route = match NetworkRoute::to(api_url, &host) {
+        Ok(route) => route,
+        Err(error) => {
+            log::debug!("only the agent's own log can show where the prompt goes: {error}");
+            return Ok(None);
+        }
+    };
+    let api_url = api_url.clone();
+    let proxy = LiveProxy::start(AllowedGateway { api_url, route })
+        .context("Cannot listen on a loopback port")?;
+    Ok(Some(proxy))
 }
 
 /// The guard already has this key from ccs's own request, so it is not fetched again.

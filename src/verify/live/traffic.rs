@@ -1,4 +1,9 @@
-//! What the proxy saw during a live run. It has no header, no query and no body.
+//! Where the requests of a live run went. It has no header, no query and no body.
+
+use url::Url;
+
+use super::request_log::LoggedPrompt;
+use crate::wire::Protocol;
 
 const MAX_REFUSED_HOSTS: usize = 32;
 
@@ -6,7 +11,7 @@ const MAX_REFUSED_HOSTS: usize = 32;
 pub(super) struct Traffic {
     /// How far a prompt for the profile's URL came.
     pub progress: Progress,
-    /// The URL of the first prompt that was for another place. The proxy stopped it.
+    /// The URL of the first prompt that was for another place.
     pub misrouted_prompt: Option<String>,
     /// Why the proxy last failed to connect to the gateway.
     pub connect_error: Option<String>,
@@ -29,6 +34,22 @@ impl Traffic {
         }
     }
 
+    pub fn add_misrouted(&mut self, url: &Url) {
+        let shown = url.origin().ascii_serialization() + url.path();
+        self.misrouted_prompt.get_or_insert(shown);
+    }
+
+    pub fn add_logged(&mut self, prompt: &LoggedPrompt, api_url: &Url) {
+        if !is_prompt_for(api_url, &prompt.url) {
+            self.add_misrouted(&prompt.url);
+        } else if prompt.was_answered {
+            log::debug!("the agent's own log says that the gateway answered");
+            self.advance(Progress::Answered);
+        } else {
+            self.advance(Progress::Sent);
+        }
+    }
+
     pub fn add_refused(&mut self, host: &str) {
         if let Some((_, tries)) = self.refused.iter_mut().find(|(each, _)| each == host) {
             *tries += 1;
@@ -43,6 +64,13 @@ impl Traffic {
         refused.sort_by_key(|(_, tries)| std::cmp::Reverse(*tries));
         refused.iter().map(|(host, _)| host.as_str()).collect()
     }
+}
+
+/// Whether `url` is a protocol's route directly below `api_url`.
+pub(super) fn is_prompt_for(api_url: &Url, url: &Url) -> bool {
+    let own_path = api_url.path().trim_end_matches('/');
+    url.origin() == api_url.origin()
+        && Protocol::split_route(url.path()).is_some_and(|(_, path)| path == own_path)
 }
 
 #[cfg(test)]
