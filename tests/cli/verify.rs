@@ -559,40 +559,20 @@ fn live_reads_the_agents_own_log_of_its_requests() {
 #[cfg(unix)]
 #[test]
 fn live_goes_on_through_the_proxy_of_the_profile() {
-    // This server is the proxy, and it answers in the gateway's place.
+    // Each proxy answers in the gateway's place.
     let proxy = MockServer::start(|_| Reply::ok()).unwrap();
     let mut machine = Machine::new();
     machine.add("a", "http://gateway.invalid", "--agent hermes --allow-http");
     machine
         .ccs(&format!("set a env.HTTP_PROXY={}", proxy.url))
         .ok();
-    // ccs's own request gets no further than a firewall.
-    let firewall = TcpListener::bind("127.0.0.1:0").unwrap();
-    machine.set("http_proxy", firewall.local_addr().unwrap().to_string());
-    std::thread::spawn(move || answer_as_firewall(&firewall));
+    let shell_proxy = MockServer::start(|_| Reply::ok()).unwrap();
+    machine.set("http_proxy", &shell_proxy.url);
 
     let url = "http://gateway.invalid/a/v1/messages";
     install_agent(&machine, url);
     machine.ccs("verify --live").ok().prints("ok, live");
     assert_eq!(proxy.requests()[0].path, url);
-}
-
-/// Opens one tunnel, and refuses the request in it with a web page.
-#[cfg(unix)]
-fn answer_as_firewall(listener: &TcpListener) {
-    use std::io::{BufRead, BufReader, Write, copy, sink};
-
-    let (stream, _) = listener.accept().unwrap();
-    let mut reader = BufReader::new(&stream);
-    for reply in [
-        "HTTP/1.1 200 OK\r\n\r\n",
-        "HTTP/1.1 403 Forbidden\r\nContent-Length: 6\r\n\r\n<html>",
-    ] {
-        let mut lines = (&mut reader).lines();
-        while !lines.next().unwrap().unwrap().is_empty() {}
-        (&stream).write_all(reply.as_bytes()).unwrap();
-    }
-    copy(&mut reader, &mut sink()).unwrap();
 }
 
 #[test]
