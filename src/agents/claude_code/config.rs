@@ -3,7 +3,9 @@
 use anyhow::{Result, ensure};
 use serde_json::Value;
 
-use super::{AGENT, ClaudeCode, OFFICIAL_URL, URL_PATH, is_claude_model, process, run, variables};
+use super::{
+    AGENT, ClaudeCode, OFFICIAL_URL, URL_PATH, is_claude_model, plugin, process, run, variables,
+};
 use crate::{
     agents::{
         AgentContext, AgentHome, ConfigPaths, FilePlan, LaunchPlan, OfficialLogin, PendingEdit,
@@ -30,6 +32,7 @@ impl WriteConfig for ClaudeCode {
     fn plan(&self, context: &AgentContext) -> Result<Plan> {
         let settings = context.settings;
         let mut plan = Plan::default();
+        plugin::add_to_plan(context.home, &mut plan);
         let file = plan.file(&context.home.file, AGENT.format);
         file.set("apiKeyHelper", command_line(&context.hook_command())?);
         reset_routing(file, &context.endpoint.base_url);
@@ -41,8 +44,9 @@ impl WriteConfig for ClaudeCode {
         set_number(file, variables::MAX_TURNS, settings.max_turns);
         set_number(file, variables::CONTEXT_WINDOW, settings.context_window);
         file.set_each("env", &settings.env);
-        if let Some(model) = settings.fallback_model.as_deref() {
-            file.set("fallbackModel", vec![model]);
+        match settings.fallback_model.as_deref() {
+            Some(model) => file.set("fallbackModel", vec![model]),
+            None => remove_other_vendors_fallbacks(file),
         }
         Ok(plan)
     }
@@ -74,9 +78,7 @@ impl OfficialLogin for ClaudeCode {
         reset_routing(file, OFFICIAL_URL);
         file.remove("apiKeyHelper");
         file.remove_if("model", |model| !is_official_model(model));
-        file.remove_if("fallbackModel", |models| {
-            !tree::items(models).all(is_official_model)
-        });
+        remove_other_vendors_fallbacks(file);
         plan
     }
 
@@ -87,13 +89,25 @@ impl OfficialLogin for ClaudeCode {
 
 /// Sets the URL, and clears everything else that chooses a gateway, a credential or a model.
 ///
-/// Each variable is set to empty text, and is never deleted. A running session keeps a deleted
-/// variable, and a new session would take the shell's value for it.
+/// The main variables are set to empty text, and are never deleted. A running session keeps a
+/// deleted variable, and a new session would take the shell's value for it.
 fn reset_routing(file: &mut FilePlan, url: &str) {
     for name in variables::ROUTING.iter().chain(variables::MODEL_ROLES) {
         set_variable(file, name, "");
     }
     set_variable(file, variables::BASE_URL, url);
+    for name in variables::TASK_MODELS {
+        file.remove(&format!("env.{name}"));
+    }
+    // These give another provider's names for the models, and its headers.
+    file.remove("modelOverrides");
+    file.remove("customHeadersHelper");
+}
+
+fn remove_other_vendors_fallbacks(file: &mut FilePlan) {
+    file.remove_if("fallbackModel", |models| {
+        !tree::items(models).all(is_official_model)
+    });
 }
 
 fn set_models(file: &mut FilePlan, settings: &Settings) {
@@ -105,6 +119,8 @@ fn set_models(file: &mut FilePlan, settings: &Settings) {
                 set_variable(file, tier, model);
             }
         }
+    } else {
+        file.remove_if("model", |model| !is_official_model(model));
     }
     if let Some(model) = settings.small_model.as_deref() {
         set_variable(file, variables::HAIKU_MODEL, model);
@@ -128,8 +144,8 @@ fn is_official_model(model: &Value) -> bool {
         .any(|start| id.starts_with(start))
 }
 
-/// Claude Code gives `apiKeyHelper` to `/bin/sh`, or on Windows to `cmd` or Git Bash.
-fn command_line(command: &[String]) -> Result<String> {
+/// Claude Code gives a command to `/bin/sh`, or on Windows to `cmd` or Git Bash.
+pub fn command_line(command: &[String]) -> Result<String> {
     if cfg!(windows) {
         return windows_command_line(command);
     }

@@ -4,7 +4,7 @@ use std::path::PathBuf;
 
 use serde_json::Value;
 
-use super::{ClaudeCode, variables};
+use super::{ClaudeCode, overrides, variables};
 use crate::{
     agents::{
         AgentContext, AgentHome, Diagnose, Diagnostic, DiagnosticKind, Severity, read_config,
@@ -34,25 +34,29 @@ impl Diagnose for ClaudeCode {
     }
 
     fn check_profile(&self, context: &AgentContext) -> Vec<Diagnostic> {
-        let path = account_file(context.host, context.home);
-        let account = match read_config(&path, Format::Json) {
-            Ok(account) => account,
-            Err(error) => {
-                log::debug!("not looking for a saved key: {error:#}");
-                return Vec::new();
-            }
-        };
-        if tree::text(&account, "primaryApiKey").is_none() {
-            return Vec::new();
-        }
-        vec![Diagnostic::new(
-            DiagnosticKind::ConflictingKey,
-            context.host.show(&path),
-            "`primaryApiKey` is a second credential beside the profile's key. \
-             Claude Code warns about the conflict.",
-            "If you no longer need it, run /logout in Claude Code.",
-        )]
+        let mut diagnostics = overrides::check(context);
+        diagnostics.extend(check_saved_key(context));
+        diagnostics
     }
+}
+
+fn check_saved_key(context: &AgentContext) -> Option<Diagnostic> {
+    let path = account_file(context.host, context.home);
+    let account = match read_config(&path, Format::Json) {
+        Ok(account) => account,
+        Err(error) => {
+            log::debug!("not looking for a saved key: {error:#}");
+            return None;
+        }
+    };
+    tree::text(&account, "primaryApiKey")?;
+    Some(Diagnostic::new(
+        DiagnosticKind::ConflictingKey,
+        context.host.show(&path),
+        "`primaryApiKey` is a second credential beside the profile's key. \
+         Claude Code warns about the conflict.",
+        "If you no longer need it, run /logout in Claude Code.",
+    ))
 }
 
 fn wrong_type(file: &str, field: &str, right_type: &str) -> Diagnostic {

@@ -5,14 +5,14 @@ use std::path::PathBuf;
 use anyhow::Result;
 use serde_json::Value;
 
-use super::{AGENT, ClaudeCode, OFFICIAL_URL, variables};
+use super::{AGENT, ClaudeCode, OFFICIAL_URL, plugin, variables};
 use crate::{
     agents::{
         AgentContext, AgentHome, Caller, LayerFile, Target, TraceRequests,
         layers::{SystemFolder, project_folders},
     },
     edit::{Format, tree},
-    sys::{Host, files},
+    sys::{Host, files, mask},
 };
 
 const SYSTEM_FOLDER: SystemFolder = SystemFolder {
@@ -52,12 +52,29 @@ impl TraceRequests for ClaudeCode {
     }
 
     fn key_target(&self, config: &Value, context: &AgentContext) -> Option<Target> {
+        if effective_variable(config, context.host, variables::UNIX_SOCKET).is_some() {
+            let socket = format!("the socket that {} names", variables::UNIX_SOCKET);
+            return Some(Target::Described(socket));
+        }
         self.prompt_target(config, context.host)
     }
 
     fn project_redirect(&self, project: &Value, context: &AgentContext) -> Option<Target> {
         let name = redirecting_variable(&project["env"], &context.endpoint.base_url)?;
         Some(Target::Described(format!("whatever its {name} names")))
+    }
+
+    fn reason_to_refuse(&self, config: &Value, context: &AgentContext) -> Option<String> {
+        // A file that names another URL is reported for that.
+        let own_url = Target::url(&context.endpoint.base_url);
+        let target = self.prompt_target(config, context.host)?;
+        if !target.is_same_as(&own_url) || plugin::is_enabled(context.home, config) {
+            return None;
+        }
+        let name = credential_variable(&config["env"])?;
+        Some(format!(
+            "Claude Code would send its {name} to the gateway too. Remove that variable."
+        ))
     }
 
     /// The hook inherits Claude Code's variables, which show what the user's `--settings` chose.
@@ -115,6 +132,23 @@ fn effective_variable(config: &Value, host: &Host, name: &str) -> Option<String>
 fn is_on(config: &Value, host: &Host, name: &str) -> bool {
     effective_variable(config, host, name)
         .is_some_and(|value| !OFF_VALUES.contains(&value.as_str()))
+}
+
+/// The variable in an `env` table that would add a credential to the request.
+fn credential_variable(env: &Value) -> Option<&str> {
+    let keys = [variables::API_KEY, variables::AUTH_TOKEN];
+    if let Some(name) = keys.into_iter().find(|name| is_set(&env[name])) {
+        return Some(name);
+    }
+    let headers = env[variables::HEADERS].as_str().unwrap_or_default();
+    let mut names = headers.lines().filter_map(|line| line.split(':').next());
+    names
+        .any(mask::is_credential_name)
+        .then_some(variables::HEADERS)
+}
+
+fn is_set(value: &Value) -> bool {
+    !value.is_null() && *value != ""
 }
 
 /// The variable in a project's `env` table that would let someone else read the key.
@@ -199,6 +233,20 @@ mod tests {
         ] {
             let env = json!({ "https_proxy": "http://proxy.example", other_variable: "0" });
             assert_eq!(redirecting_variable(&env, url), expected, "{env} {url}");
+        }
+    }
+
+    #[test]
+    fn a_key_a_token_and_a_secret_header_are_credentials() {
+        for (name, value, expected) in [
+            (variables::API_KEY, "a", true),
+            (variables::AUTH_TOKEN, "a", true),
+            (variables::AUTH_TOKEN, "", false),
+            (variables::HEADERS, "X-Team: a\nX-Api-Key: b", true),
+            (variables::HEADERS, "X-Team: a", false),
+        ] {
+            let env = json!({ name: value });
+            assert_eq!(credential_variable(&env).is_some(), expected, "{env}");
         }
     }
 

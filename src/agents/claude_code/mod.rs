@@ -1,12 +1,16 @@
 //! Claude Code. Its config is `settings.json`, and it runs the key hook from `apiKeyHelper`.
 //!
 //! Almost every setting is a variable in the config's `env` table. `variables.rs` names them.
+//! `plugin.rs` covers the cases in which Claude Code would not follow that table.
 
 mod cleanup;
 mod config;
 mod doctor;
 mod guard;
 mod import;
+mod overrides;
+mod pin_hook;
+mod plugin;
 mod process;
 mod run;
 mod variables;
@@ -96,7 +100,7 @@ pub static AGENT: Agent = Agent {
     config: &ClaudeCode,
     guard: &ClaudeCode,
     cleanup: &ClaudeCode,
-    pin_hook: None,
+    pin_hook: Some(&ClaudeCode),
     official_login: Some(&ClaudeCode),
     launcher: Some(&ClaudeCode),
     doctor: Some(&ClaudeCode),

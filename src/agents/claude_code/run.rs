@@ -5,7 +5,7 @@ use serde_json::{Value, json};
 
 use super::{AGENT, ClaudeCode};
 use crate::{
-    agents::{AgentContext, Launch, LaunchPlan, RunContext},
+    agents::{AgentContext, Launch, LaunchPlan, RunContext, run::flag_value},
     edit::{self, tree},
     sys::{Host, files},
 };
@@ -14,6 +14,15 @@ const FLAG: &str = "--settings";
 const FLAG_WITH_VALUE: &str = "--settings=";
 
 impl Launch for ClaudeCode {
+    /// In bare mode, Claude Code takes a key hook only from `--settings`.
+    fn skips_main_config(&self, arguments: &[String]) -> bool {
+        if arguments.iter().any(|argument| argument == "--bare") {
+            return true;
+        }
+        flag_value(arguments, &["--setting-sources"])
+            .is_some_and(|sources| !sources.split(',').any(|source| source.trim() == "user"))
+    }
+
     fn override_config(
         &self,
         run: &RunContext,
@@ -45,18 +54,21 @@ fn build_overlay(run: &RunContext, user_settings: &Value) -> Value {
         let models = run.wanted.get("fallbackModel").cloned();
         overlay["fallbackModel"] = models.unwrap_or(json!([]));
     }
-    tree::merge(&mut overlay, &run.overlay);
+    // Claude Code runs the hooks of every file, so those of the main config need no copy here.
+    let mut profile = run.overlay.clone();
+    tree::put(&mut profile, &["hooks"], None);
+    tree::merge(&mut overlay, &profile);
     overlay
 }
 
 fn neutral_value(host: &Host, path: &[&str]) -> Option<Value> {
     match path {
         // Without an entry in `env`, Claude Code would see the shell's value.
-        [_, variable] => Some(host.var(variable).unwrap_or_default().into()),
-        // `build_overlay` always sets this one.
-        ["fallbackModel"] => None,
+        ["env", variable] => Some(host.var(variable).unwrap_or_default().into()),
+        ["modelOverrides", model] => Some((*model).into()),
         ["model"] => Some("default".into()),
-        _ => Some("".into()),
+        ["customHeadersHelper"] => Some("".into()),
+        _ => None,
     }
 }
 
@@ -118,6 +130,19 @@ mod tests {
     }
 
     #[test]
+    fn bare_mode_and_sources_without_the_user_skip_the_main_config() {
+        for (line, expected) in [
+            ("-p hi", false),
+            ("--bare -p hi", true),
+            ("--setting-sources project,local", true),
+            ("--setting-sources=project,user", false),
+        ] {
+            let arguments: Vec<String> = line.split(' ').map(Into::into).collect();
+            assert_eq!(ClaudeCode.skips_main_config(&arguments), expected, "{line}");
+        }
+    }
+
+    #[test]
     fn every_settings_flag_before_the_separator_is_taken() {
         let mut launch = launch_with(&[
             "--settings",
@@ -144,14 +169,20 @@ mod tests {
     fn the_users_settings_override_neutral_values_but_not_the_profile() {
         let mut host = host();
         host.variables.insert("B".into(), "shell".into());
-        let unwanted = ["env.A", "env.B", "model", "fallbackModel"];
+        let unwanted = [
+            "env.A",
+            "env.B",
+            "model",
+            "fallbackModel",
+            "hooks.UserPromptSubmit",
+        ];
         let run = RunContext {
             global: None,
             host: &host,
             home: &AgentHome::locate(&AGENT, &host),
             config: json!({}),
             wanted: json!({}),
-            overlay: json!({ "env": { "C": "profile" } }),
+            overlay: json!({ "env": { "C": "profile" }, "hooks": { "Stop": [] } }),
             unwanted: unwanted.map(tree::path).into(),
         };
         let user_settings = json!({ "env": { "A": "user", "C": "user" } });

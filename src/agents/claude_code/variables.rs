@@ -53,4 +53,12 @@ pub const MODEL_ROLES: &[&str] = &[
     SMALL_FAST_MODEL,
     SUBAGENT_MODEL,
 ];
+/// These choose a model for a rarer task. Without them, Claude Code uses one of the tiers.
+pub const TASK_MODELS: &[&str] = &[
+    "ANTHROPIC_DEFAULT_MODEL",
+    "CLAUDE_CODE_AUTO_MODE_MODEL",
+    "CLAUDE_CODE_BG_CLASSIFIER_MODEL",
+    "CLAUDE_CODE_WEB_SEARCH_MODEL",
+    "CLAUDE_CODE_WORKFLOW_SUBAGENT_MODEL",
+];
 pub const LIMITS: &[&str] = &[TIMEOUT_MS, MAX_RETRIES, MAX_TURNS, CONTEXT_WINDOW];

@@ -3,7 +3,7 @@
 use anyhow::Result;
 use serde_json::{Value, json};
 
-use super::{AGENT, Codex, PROVIDER_ID, PROVIDER_TABLE, run};
+use super::{AGENT, Codex, PROVIDER_ID, PROVIDER_TABLE, SIDE_MODELS, dotenv, run};
 use crate::{
     agents::{
         AgentContext, AgentHome, ConfigPaths, FilePlan, KEY_VARIABLE_PREFIX, LaunchPlan,
@@ -42,8 +42,12 @@ impl WriteConfig for Codex {
         file.set("model", context.profile.main_model()?);
         file.set("model_provider", PROVIDER_ID);
         file.set("model_context_window", settings.context_window);
+        // These were chosen for another provider, so this gateway may not have them.
+        for path in SIDE_MODELS {
+            file.remove(path);
+        }
 
-        // This includes `http_headers`, so that only the profile's own headers are there afterwards.
+        // This includes `http_headers`, so that only the profile's own headers remain.
         for field in CONFLICTING_FIELDS {
             file.remove(&format!("{PROVIDER_TABLE}.{field}"));
         }
@@ -55,8 +59,8 @@ impl WriteConfig for Codex {
             keep_out_of_snapshots(file, variable);
         }
         if !settings.env.is_empty() {
-            let dotenv = plan.file(context.home.folder.join(".env"), Format::Dotenv);
-            dotenv.set_each("", &settings.env);
+            let path = context.home.folder.join(dotenv::FILE_NAME);
+            plan.file(path, Format::Dotenv).set_each("", &settings.env);
         }
         Ok(plan)
     }
@@ -88,13 +92,15 @@ impl OfficialLogin for Codex {
         file.set("model_provider", "openai");
         file.remove("openai_base_url");
         file.remove_if("model", |model| !is_openai_model(model));
+        for path in SIDE_MODELS {
+            file.remove_if(path, |model| !is_openai_model(model));
+        }
         keep_keys_out_of_snapshots(file);
         plan
     }
 
     fn override_config(&self, run: &RunContext, launch: &mut LaunchPlan) -> Result<()> {
-        run::override_with_login(run, launch);
-        Ok(())
+        run::override_with_login(run, launch)
     }
 }
 

@@ -2,17 +2,18 @@
 
 mod cleanup;
 mod config;
+mod doctor;
+mod dotenv;
 mod guard;
 mod import;
+mod pin_hook;
+mod process;
 mod run;
 
-use std::path::PathBuf;
-
-use super::{Agent, AgentHome, CcSwitchApp, ConfigRules, Diagnose, KeyDelivery, Probes, ToolCall};
+use super::{Agent, CcSwitchApp, ConfigRules, KeyDelivery, Probes, ToolCall};
 use crate::{
     edit::Format,
     profile::{Field, UrlStyle},
-    sys::Host,
     wire::{Protocol, TEST_PROMPT},
 };
 
@@ -21,6 +22,13 @@ struct Codex;
 /// A chat can be resumed only while its provider's id exists, so every profile has the same id.
 const PROVIDER_ID: &str = "ccs";
 const PROVIDER_TABLE: &str = "model_providers.ccs";
+/// The settings that choose a model for a side task. Without them, Codex uses its default.
+const SIDE_MODELS: [&str; 4] = [
+    "review_model",
+    "agents.default_subagent_model",
+    "memories.extract_model",
+    "memories.consolidation_model",
+];
 const ONE_PROMPT: &[&str] = &[
     "exec",
     "--skip-git-repo-check",
@@ -117,15 +125,9 @@ pub static AGENT: Agent = Agent {
     config: &Codex,
     guard: &Codex,
     cleanup: &Codex,
-    pin_hook: None,
+    pin_hook: Some(&Codex),
     official_login: Some(&Codex),
     launcher: Some(&Codex),
     doctor: Some(&Codex),
     importer: Some(&Codex),
 };
-
-impl Diagnose for Codex {
-    fn log_folder(&self, _: &Host, home: &AgentHome) -> PathBuf {
-        home.folder.join("log")
-    }
-}

@@ -1,12 +1,15 @@
 //! Starting one Codex process on a profile. The overlay is passed as `-c` flags.
 
+use std::path::PathBuf;
+
 use anyhow::{Result, ensure};
 use serde_json::{Value, json};
 
-use super::{Codex, PROVIDER_ID};
+use super::{Codex, PROVIDER_ID, SIDE_MODELS, dotenv};
 use crate::{
-    agents::{AgentContext, Launch, LaunchPlan, RunContext},
+    agents::{AgentContext, Launch, LaunchPlan, RunContext, run::flag_value},
     edit::{self, tree},
+    sys::Variables,
 };
 
 /// Codex's default model on its own login. `-c` cannot unset a model, and an empty one is refused.
@@ -14,6 +17,16 @@ const DEFAULT_MODEL: &str = "gpt-6.3-astra";
 const RUN_PROVIDER_ID: &str = "ccs-run";
 
 impl Launch for Codex {
+    fn working_folder(&self, arguments: &[String]) -> Option<PathBuf> {
+        flag_value(arguments, &["-C", "--cd"]).map(Into::into)
+    }
+
+    fn skips_main_config(&self, arguments: &[String]) -> bool {
+        arguments
+            .iter()
+            .any(|argument| argument == "--ignore-user-config")
+    }
+
     fn override_config(
         &self,
         run: &RunContext,
@@ -33,25 +46,33 @@ impl Launch for Codex {
         if would_inherit_fields {
             use_separate_provider(&mut overlay, launch)?;
         }
+        let variables = &context.settings.env;
+        launch.variables.extend(variables.clone());
+        dotenv::cancel_global_variables(run, variables, &mut overlay, launch)?;
         pass_overlay(&overlay, launch);
-        launch.variables.extend(context.settings.env.clone());
         Ok(())
     }
 }
 
-pub fn override_with_login(run: &RunContext, launch: &mut LaunchPlan) {
-    let overlay = base_overlay(run, launch);
+pub fn override_with_login(run: &RunContext, launch: &mut LaunchPlan) -> Result<()> {
+    let mut overlay = base_overlay(run, launch);
+    dotenv::cancel_global_variables(run, &Variables::new(), &mut overlay, launch)?;
     pass_overlay(&overlay, launch);
+    Ok(())
 }
 
 /// The part of the overlay that is the same for a gateway and for the login.
 fn base_overlay(run: &RunContext, launch: &mut LaunchPlan) -> Value {
     let mut overlay = run.overlay.clone();
+    // The hooks and their trust records stay as the main config has them.
+    tree::put(&mut overlay, &["hooks"], None);
     // `-c` replaces a list, so the overlay needs the user's items too.
     overlay["shell_environment_policy"]["exclude"] =
         run.wanted["shell_environment_policy"]["exclude"].clone();
+    let model = tree::text(&run.wanted, "model").unwrap_or(DEFAULT_MODEL);
     run.neutralize(&mut overlay, |path| match path {
         ["model"] => Some(DEFAULT_MODEL.into()),
+        _ if SIDE_MODELS.contains(&path.join(".").as_str()) => Some(model.into()),
         ["openai_base_url"] => Some("".into()),
         _ => None,
     });
