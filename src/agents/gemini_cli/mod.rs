@@ -14,7 +14,11 @@ mod run;
 
 use std::path::PathBuf;
 
-use super::{Agent, AgentHome, CcSwitchApp, ConfigRules, Diagnose, KeyDelivery, Probes, ToolCall};
+use serde_json::Value;
+
+use super::{
+    Agent, AgentHome, CcSwitchApp, ConfigRules, Diagnose, Diagnostic, KeyDelivery, Probes, ToolCall,
+};
 use crate::{
     edit::Format,
     profile::{Field, UrlStyle},
@@ -125,5 +129,9 @@ pub static AGENT: Agent = Agent {
 impl Diagnose for GeminiCli {
     fn log_folder(&self, _: &Host, home: &AgentHome) -> PathBuf {
         home.folder.join("tmp")
+    }
+
+    fn check_config(&self, host: &Host, home: &AgentHome, config: &Value) -> Vec<Diagnostic> {
+        Vec::from_iter(pin_hook::check_enabled(host, home, config))
     }
 }

@@ -9,8 +9,11 @@ use serde_json::{Value, json};
 
 use super::{AGENT, GeminiCli};
 use crate::{
-    agents::{HookReply, PinHookContext, Plan, StopPrompts},
-    sys::shell::Shell,
+    agents::{
+        AgentHome, Diagnostic, DiagnosticKind, HookReply, Layers, PinHookContext, Plan, StopPrompts,
+    },
+    edit::tree,
+    sys::{Host, shell::Shell},
 };
 
 /// The name of the hook and of its extension.
@@ -64,4 +67,45 @@ fn hook_entry(command: &[String]) -> Value {
 fn quoted(shell: Shell, command: &[String]) -> String {
     let words: Vec<String> = command.iter().map(|word| shell.quote(word)).collect();
     words.join(" ")
+}
+
+/// Reports a setting that turns the hook off, in `config` or in a file that overrides it.
+pub(super) fn check_enabled(host: &Host, home: &AgentHome, config: &Value) -> Option<Diagnostic> {
+    let mut hooks = tree::items(&config["hooks"]["BeforeAgent"]);
+    if !hooks.any(|entry| entry["hooks"][0]["name"] == NAME) {
+        return None;
+    }
+    let layers = Layers::read(host, home);
+    let (layer, setting) = layers.blame(config, disabling_setting)?;
+    Some(Diagnostic::new(
+        DiagnosticKind::Overridden,
+        host.show(layer.unwrap_or(&home.file)),
+        format!("`{setting}` turns off the hook that stops prompts in a pinned folder."),
+        "Remove that setting.",
+    ))
+}
+
+fn disabling_setting(config: &Value) -> Option<&'static str> {
+    let settings = &config["hooksConfig"];
+    if settings["enabled"] == false {
+        return Some("hooksConfig.enabled");
+    }
+    let is_listed = tree::items(&settings["disabled"]).any(|name| name == NAME);
+    is_listed.then_some("hooksConfig.disabled")
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_hook_that_is_turned_off_is_reported() {
+        AGENT.with_test_context(&[], |context| {
+            let entry = hook_entry(&["ccs".into()]);
+            let mut config = json!({ "hooks": { "BeforeAgent": [entry] } });
+            assert!(check_enabled(context.host, context.home, &config).is_none());
+            config["hooksConfig"] = json!({ "enabled": false });
+            assert!(check_enabled(context.host, context.home, &config).is_some());
+        });
+    }
 }

@@ -5,7 +5,7 @@ use std::path::PathBuf;
 use serde_json::Value;
 
 use super::{
-    QwenCode,
+    QwenCode, pin_hook,
     selectors::{self, OwnModels},
     with_layers,
 };
@@ -17,6 +17,10 @@ use crate::{
 impl Diagnose for QwenCode {
     fn log_folder(&self, _: &Host, home: &AgentHome) -> PathBuf {
         home.folder.join("debug")
+    }
+
+    fn check_config(&self, host: &Host, home: &AgentHome, config: &Value) -> Vec<Diagnostic> {
+        Vec::from_iter(pin_hook::check_enabled(host, home, config))
     }
 
     fn check_profile(&self, context: &AgentContext) -> Vec<Diagnostic> {

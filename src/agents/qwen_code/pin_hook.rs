@@ -5,10 +5,14 @@ use serde_json::{Value, json};
 
 use super::{AGENT, QwenCode, SETTINGS_VERSION};
 use crate::{
-    agents::{HookReply, PinHookContext, Plan, StopPrompts},
-    sys::shell::Shell,
+    agents::{
+        AgentHome, Diagnostic, DiagnosticKind, HookReply, Layers, PinHookContext, Plan, StopPrompts,
+    },
+    edit::tree,
+    sys::{Host, shell::Shell},
 };
 
+const NAME: &str = "ccs-pins";
 /// With one prompt on its command line, Qwen Code stops without a word. So the hook writes the
 /// reason to Qwen Code's standard error, unless its interactive screen is using the terminal.
 const SHOW_REASON: &str = concat!(
@@ -55,9 +59,45 @@ fn hook_entry(command: &[String]) -> Value {
     };
     let hook = json!({
         "type": "command",
-        "name": "ccs-pins",
+        "name": NAME,
         "shell": shell.name(),
         "command": line,
     });
     json!({ "hooks": [hook] })
+}
+
+/// Reports a setting that turns the hook off, in `config` or in a file that overrides it.
+pub(super) fn check_enabled(host: &Host, home: &AgentHome, config: &Value) -> Option<Diagnostic> {
+    let mut hooks = tree::items(&config["hooks"]["UserPromptSubmit"]);
+    if !hooks.any(|entry| entry["hooks"][0]["name"] == NAME) {
+        return None;
+    }
+    let layers = Layers::read(host, home);
+    let (layer, setting) = layers.blame(config, disabling_setting)?;
+    Some(Diagnostic::new(
+        DiagnosticKind::Overridden,
+        host.show(layer.unwrap_or(&home.file)),
+        format!("`{setting}` turns off the hook that stops prompts in a pinned folder."),
+        "Remove that setting.",
+    ))
+}
+
+fn disabling_setting(config: &Value) -> Option<&'static str> {
+    (config["disableAllHooks"] == true).then_some("disableAllHooks")
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_hook_that_is_turned_off_is_reported() {
+        AGENT.with_test_context(&[], |context| {
+            let entry = hook_entry(&["ccs".into()]);
+            let mut config = json!({ "hooks": { "UserPromptSubmit": [entry] } });
+            assert!(check_enabled(context.host, context.home, &config).is_none());
+            config["disableAllHooks"] = true.into();
+            assert!(check_enabled(context.host, context.home, &config).is_some());
+        });
+    }
 }
