@@ -1,17 +1,16 @@
 //! What OpenClaw's files must say for a gateway.
 
-use std::path::PathBuf;
-
 use anyhow::Result;
 use serde_json::{Value, json};
 
 use super::{
     AGENT, API_NAMES, CONFIG_PATH_VARIABLE, DEFAULT_MODEL_PATH, OpenClaw, STATE_FOLDER_VARIABLE,
-    backup, key_hook,
+    backup, key_hook, models,
 };
 use crate::{
     agents::{AgentContext, ConfigPaths, FilePlan, PendingEdit, Plan, Workaround, WriteConfig},
     edit::Format,
+    keys::PLACEHOLDER,
     profile::Role,
     sys::Host,
     wire::Auth,
@@ -40,16 +39,9 @@ impl WriteConfig for OpenClaw {
         let id = context.provider_id();
         let mut plan = Plan::default();
 
-        let mut hook_program = PathBuf::from(&context.hook_program);
-        if key_hook::NEEDS_WRAPPER {
-            hook_program = context.home.folder.join(key_hook::WRAPPER_NAME);
-            plan.own_file(&hook_program, key_hook::wrapper_script(context)?);
-        }
-
+        let key = add_key_hook(&mut plan, context, &id)?;
         let file = plan.file(&context.home.file, AGENT.format);
-        let secret_provider = key_hook::secret_provider(context, &hook_program);
-        file.set(&format!("secrets.providers.{id}"), secret_provider);
-        add_provider(file, context, &id)?;
+        add_provider(file, context, &id, key)?;
         file.set_each("env.vars", &settings.env);
         select_models(file, context, &id);
         if let Some(folder) = context.session_dir() {
@@ -71,11 +63,27 @@ impl WriteConfig for OpenClaw {
     }
 }
 
-fn add_provider(file: &mut FilePlan, context: &AgentContext, id: &str) -> Result<()> {
+/// Returns what the config has in place of the key.
+fn add_key_hook(plan: &mut Plan, context: &AgentContext, id: &str) -> Result<Value> {
+    if key_hook::needs_plugin(context) {
+        log::debug!("OpenClaw would refuse the path of the key hook, so a plugin runs it");
+        key_hook::plugin(context).add_to_plan(context.home, plan);
+        return Ok(PLACEHOLDER.into());
+    }
+    let program = key_hook::program(context);
+    if key_hook::NEEDS_WRAPPER {
+        plan.own_file(&program, key_hook::wrapper_script(context)?);
+    }
+    let file = plan.file(&context.home.file, AGENT.format);
+    let secret_provider = key_hook::secret_provider(context, &program);
+    file.set(&format!("secrets.providers.{id}"), secret_provider);
+    Ok(key_hook::key_reference(id))
+}
+
+fn add_provider(file: &mut FilePlan, context: &AgentContext, id: &str, key: Value) -> Result<()> {
     let settings = context.settings;
     let endpoint = &context.endpoint;
     let table = format!("models.providers.{id}");
-    let key = key_hook::key_reference(id);
 
     file.set(&format!("{table}.baseUrl"), endpoint.base_url.as_str());
     file.set(&format!("{table}.api"), API_NAMES.name(endpoint.protocol)?);
@@ -117,7 +125,10 @@ fn select_models(file: &mut FilePlan, context: &AgentContext, id: &str) {
             json!([fallback]),
         );
     }
-    // This would override the default model.
-    file.remove("agents.entries.main.model");
     file.set("agents.defaults.utilityModel", model_for(Role::Small));
+    models::keep_only(file, id);
+    // Without this, OpenClaw sends pictures to any provider for which it finds a key.
+    if let Some(main_model) = model_for(Role::Main) {
+        file.set_if_absent("agents.defaults.imageModel", main_model);
+    }
 }

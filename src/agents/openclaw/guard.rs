@@ -3,12 +3,11 @@
 use anyhow::{Result, ensure};
 use serde_json::Value;
 
-use super::{
-    ANTHROPIC_HEADERS_VARIABLE, OPENAI_HEADERS_VARIABLE, OpenClaw, default_model, key_hook,
-    main_agent_model,
-};
+use super::{ANTHROPIC_HEADERS_VARIABLE, OPENAI_HEADERS_VARIABLE, OpenClaw, key_hook, models};
 use crate::{
-    agents::{AgentContext, AgentHome, Caller, LayerFile, Target, TraceRequests},
+    agents::{
+        AgentContext, AgentHome, Caller, LayerFile, PROVIDER_ID_PREFIX, Target, TraceRequests,
+    },
     edit::tree,
     keys::Secret,
     sys::{Host, mask, processes},
@@ -21,7 +20,7 @@ impl TraceRequests for OpenClaw {
     }
 
     fn prompt_target(&self, config: &Value, _: &Host) -> Option<Target> {
-        let model = main_agent_model(config).or(default_model(config))?;
+        let model = model_to_report(config)?;
         if let Some((id, _)) = model.split_once('/')
             && let Some(url) = config["models"]["providers"][id]["baseUrl"].as_str()
         {
@@ -34,6 +33,15 @@ impl TraceRequests for OpenClaw {
 
     fn key_target(&self, config: &Value, context: &AgentContext) -> Option<Target> {
         let provider = &config["models"]["providers"][context.provider_id()];
+        // A model's row can have a URL of its own, which gets the provider's key.
+        let origin = context.endpoint.origin();
+        for row in tree::items(&provider["models"]) {
+            if let Some(target) = tree::text(row, "baseUrl").map(Target::url)
+                && !target.is_at_origin(&origin)
+            {
+                return Some(target);
+            }
+        }
         tree::text(provider, "baseUrl").map(Target::url)
     }
 
@@ -64,6 +72,18 @@ impl TraceRequests for OpenClaw {
     fn format_key(&self, key: &Secret) -> String {
         key_hook::format_key(key)
     }
+}
+
+/// The model that answers a prompt. Under a profile, a model of another provider comes first,
+/// whatever it is used for.
+fn model_to_report(config: &Value) -> Option<&str> {
+    let default_model = models::default_model(config);
+    if let Some((id, _)) = default_model.and_then(|model| model.split_once('/'))
+        && id.starts_with(PROVIDER_ID_PREFIX)
+    {
+        return models::first_foreign(config, id).or(default_model);
+    }
+    models::default_agent_model(config).or(default_model)
 }
 
 /// The variable whose headers OpenClaw adds to its requests.
@@ -97,6 +117,7 @@ mod tests {
     use serde_json::json;
 
     use super::*;
+    use crate::agents::openclaw::AGENT;
 
     fn prompt_target(agents: Value) -> Option<Target> {
         let config = json!({
@@ -125,6 +146,23 @@ mod tests {
             target,
             Some(Target::Described("the provider of the model b/m".into()))
         );
+    }
+
+    #[test]
+    fn a_fallback_at_another_provider_is_reported_under_a_profile() {
+        let model = json!({ "primary": "ccs-work/m", "fallbacks": ["a/m"] });
+        let target = prompt_target(json!({ "defaults": { "model": model } }));
+        assert_eq!(target, Some(Target::url("https://a.example")));
+    }
+
+    #[test]
+    fn the_url_of_a_model_row_gets_the_key() {
+        let config = json!({ "models": { "providers": { "ccs-work": {
+            "baseUrl": "https://gateway.example",
+            "models": [{ "id": "m", "baseUrl": "https://other.example" }],
+        } } } });
+        let target = AGENT.with_test_context(&[], |context| OpenClaw.key_target(&config, context));
+        assert_eq!(target, Some(Target::url("https://other.example")));
     }
 
     #[test]

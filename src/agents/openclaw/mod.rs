@@ -2,28 +2,29 @@
 //!
 //! `key_hook.rs` describes that secret provider. `daemon.rs` is about the background process that
 //! OpenClaw calls its gateway, and `backup.rs` keeps OpenClaw from undoing an edit.
+//!
+//! `models.rs` knows every setting that chooses a model, and `includes.rs` finds those in other
+//! files. `plugins.rs` installs the plugins that `pin_hook.rs` and `key_hook.rs` need.
 
 mod backup;
 mod cleanup;
 mod config;
 mod daemon;
+mod doctor;
 mod guard;
 mod import;
+mod includes;
 mod key_hook;
+mod models;
+mod pin_hook;
+mod plugins;
 mod run;
 
-use std::{env, path::PathBuf};
-
-use serde_json::Value;
-
-use super::{
-    Agent, AgentHome, CcSwitchApp, ConfigRules, Diagnose, Diagnostic, KeyDelivery, Probes,
-    ProtocolNames, ToolCall,
-};
+use self::models::default_model;
+use super::{Agent, CcSwitchApp, ConfigRules, KeyDelivery, Probes, ProtocolNames, ToolCall};
 use crate::{
     edit::Format,
     profile::{Field, ModelRequest, Role, UrlStyle},
-    sys::Host,
     wire::{Auth, KeyHeader, Protocol, TEST_PROMPT},
 };
 
@@ -66,7 +67,11 @@ pub static AGENT: Agent = Agent {
     format: Format::Json5,
     rules: ConfigRules {
         shorthands: &[(DEFAULT_MODEL_PATH, "primary")],
-        own_tables: &["secrets.providers.ccs-*", "models.providers.ccs-*"],
+        own_tables: &[
+            "secrets.providers.ccs-*",
+            "models.providers.ccs-*",
+            "plugins.entries.ccs-*",
+        ],
     },
     field_names: &[
         (Field::Model, "model.primary"),
@@ -145,46 +150,18 @@ pub static AGENT: Agent = Agent {
     config: &OpenClaw,
     guard: &OpenClaw,
     cleanup: &OpenClaw,
-    pin_hook: None,
+    pin_hook: Some(&OpenClaw),
     official_login: None,
     launcher: Some(&OpenClaw),
     doctor: Some(&OpenClaw),
     importer: Some(&OpenClaw),
 };
 
-impl Diagnose for OpenClaw {
-    fn log_folder(&self, _: &Host, _: &AgentHome) -> PathBuf {
-        if cfg!(windows) {
-            env::temp_dir().join("openclaw")
-        } else {
-            "/tmp/openclaw".into()
-        }
-    }
-
-    fn check_config(&self, host: &Host, home: &AgentHome, _: &Value) -> Vec<Diagnostic> {
-        Vec::from_iter(Diagnostic::unread_tutorial(host, home))
-    }
-}
-
 /// On the Anthropic protocol, OpenClaw sends `x-api-key` even when it also sends a bearer token.
 fn adjust_request(request: &mut ModelRequest, _: Role) {
     if request.endpoint.is_anthropic_with(Auth::Bearer) {
         request.key_headers.push(KeyHeader::ApiKey);
     }
-}
-
-/// The `PROVIDER/MODEL` in a `model` field, which is either that text or a mapping.
-fn primary_model(model: &Value) -> Option<&str> {
-    model.as_str().or(model["primary"].as_str())
-}
-
-fn default_model(config: &Value) -> Option<&str> {
-    primary_model(&config["agents"]["defaults"]["model"])
-}
-
-/// The model of the agent `main`, which overrides the default model.
-fn main_agent_model(config: &Value) -> Option<&str> {
-    primary_model(&config["agents"]["entries"]["main"]["model"])
 }
 
 #[cfg(test)]

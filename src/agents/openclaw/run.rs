@@ -13,23 +13,38 @@ use anyhow::{Result, ensure};
 use serde_json::{Value, json};
 
 use super::{
-    CONFIG_PATH_VARIABLE, OpenClaw, STATE_FOLDER_VARIABLE, config::bearer_request, daemon,
-    default_model, key_hook, main_agent_model,
+    AGENT, CONFIG_PATH_VARIABLE, OpenClaw, STATE_FOLDER_VARIABLE, config::bearer_request, daemon,
+    includes, key_hook, models,
 };
 use crate::{
-    agents::{AgentContext, Launch, LaunchPlan, PROVIDER_ID_PREFIX, RunContext},
-    edit::tree,
+    agents::{
+        AgentContext, FilePlan, Launch, LaunchPlan, PROVIDER_ID_PREFIX, RunContext, run::flag_value,
+    },
+    edit::{diff, tree},
     keys::PLACEHOLDER,
-    sys::files,
+    sys::{files, mask},
+    wire::Auth,
 };
 
 /// OpenClaw includes only files that are in the folders that this variable lists.
 const INCLUDE_ROOTS_VARIABLE: &str = "OPENCLAW_INCLUDE_ROOTS";
-const OTHER_CONFIG_FLAGS: [&str; 4] = ["--profile", "--dev", "--config", "--isolated"];
+const OTHER_CONFIG_FLAGS: [&str; 5] = [
+    "--profile",
+    "--dev",
+    "--config",
+    "--isolated",
+    "--auth-env-only",
+];
 /// OpenClaw's default for `session.store`, below its own folder.
 const DEFAULT_SESSION_STORE: &str = "agents/{agentId}/sessions/sessions.json";
+/// This field of a webhook's row names a session, and is not a credential.
+const SESSION_NAME_FIELD: &str = "sessionKey";
 
 impl Launch for OpenClaw {
+    fn working_folder(&self, arguments: &[String]) -> Option<PathBuf> {
+        flag_value(arguments, &["--cwd"]).map(PathBuf::from)
+    }
+
     fn override_config(
         &self,
         run: &RunContext,
@@ -44,14 +59,11 @@ impl Launch for OpenClaw {
             return check_daemon_uses_provider(&run.config, &id);
         }
 
-        let mut overlay = run.overlay.clone();
-        if key_hook::NEEDS_WRAPPER {
-            let script = key_hook::wrapper_script(context)?;
-            let folder = launch.add_folder(run, &[(key_hook::WRAPPER_NAME, script)]);
-            let wrapper = folder.join(key_hook::WRAPPER_NAME);
-            overlay["secrets"]["providers"][&id]["command"] = wrapper.to_string_lossy().into();
-        }
+        let mut overlay = replace_foreign_models(run, context)?;
+        tree::merge(&mut overlay, &run.overlay);
+        use_whole_lists(&mut overlay, run, &id)?;
         overlay["agents"]["defaults"]["model"] = run.wanted["agents"]["defaults"]["model"].clone();
+        pass_key(&mut overlay, run, context, launch)?;
         disable_global_providers(&mut overlay, &run.config, &id);
         neutralize(&mut overlay, run);
         if context.settings.max_retries.is_some() {
@@ -79,7 +91,7 @@ fn check_no_other_config(arguments: &[&str]) -> Result<()> {
 
 /// The daemon reads only the real config, so that config must already name the provider.
 fn check_daemon_uses_provider(config: &Value, id: &str) -> Result<()> {
-    let model = default_model(config).unwrap_or_default();
+    let model = models::default_model(config).unwrap_or_default();
     ensure!(
         model.starts_with(&format!("{id}/")),
         "This command goes through the OpenClaw gateway, which uses the global profile and would \
@@ -87,6 +99,116 @@ fn check_daemon_uses_provider(config: &Value, id: &str) -> Result<()> {
          or switch globally with `ccs use`."
     );
     Ok(())
+}
+
+/// An overlay that puts the profile's model in place of each model of another provider.
+fn replace_foreign_models(run: &RunContext, context: &AgentContext) -> Result<Value> {
+    let id = context.provider_id();
+    let main_model = format!("{id}/{}", context.profile.main_model()?);
+    let config = includes::resolve(&run.config, run.home);
+    let cleared = without_foreign_models(&config, run, &id)?;
+
+    let mut overlay = json!({});
+    for difference in diff::differences(&config, &cleared) {
+        let value = match (difference.old, difference.new) {
+            (_, Some(list @ Value::Array(_))) => list.clone(),
+            (Some(Value::Array(_)), None) => json!([]),
+            (Some(Value::String(_)), None) => main_model.as_str().into(),
+            _ => continue,
+        };
+        tree::put(&mut overlay, &difference.path, Some(value));
+    }
+    Ok(overlay)
+}
+
+fn without_foreign_models(config: &Value, run: &RunContext, id: &str) -> Result<Value> {
+    let mut plan = FilePlan::new(&run.home.file, AGENT.format);
+    models::keep_only(&mut plan, id);
+    let mut cleared = config.clone();
+    plan.apply_to(&mut cleared, AGENT.rules)?;
+    Ok(cleared)
+}
+
+/// The reset file clears each list that the overlay has, so the overlay needs all of its items.
+fn use_whole_lists(overlay: &mut Value, run: &RunContext, id: &str) -> Result<()> {
+    let wanted = includes::resolve(&run.wanted, run.home);
+    let wanted = without_foreign_models(&wanted, run, id)?;
+    for path in list_paths(overlay) {
+        let Some(list) = tree::get(&wanted, &path) else {
+            continue;
+        };
+        ensure!(
+            !has_credential(list),
+            "A run would have to copy `{}` from OpenClaw's config, and that list has a \
+             credential in plain text. Move the credential to a variable, \
+             or switch globally with `ccs use`.",
+            tree::name(&path)
+        );
+        tree::put(overlay, &path, Some(list.clone()));
+    }
+    Ok(())
+}
+
+fn list_paths(config: &Value) -> Vec<tree::FieldPath> {
+    tree::flatten(config)
+        .into_iter()
+        .filter(|(_, value)| value.is_array())
+        .map(|(path, _)| path)
+        .collect()
+}
+
+/// Whether a row has a field such as `apiKey`, with a text that does not refer to a variable.
+fn has_credential(list: &Value) -> bool {
+    for (path, value) in tree::items(list).flat_map(tree::flatten) {
+        if let Some(name) = path.last()
+            && let Some(text) = value.as_str()
+            && mask::is_credential_name(name)
+            && name != SESSION_NAME_FIELD
+            && !text.starts_with("${")
+        {
+            return true;
+        }
+    }
+    false
+}
+
+fn pass_key(
+    overlay: &mut Value,
+    run: &RunContext,
+    context: &AgentContext,
+    launch: &mut LaunchPlan,
+) -> Result<()> {
+    let id = context.provider_id();
+    if key_hook::needs_plugin(context) || key_hook::is_refused(&LaunchPlan::root(run.host)) {
+        log::debug!("OpenClaw would refuse the path of the key hook, so a variable has the key");
+        pass_key_in_variable(overlay, context, launch);
+    } else if key_hook::NEEDS_WRAPPER {
+        let script = key_hook::wrapper_script(context)?;
+        let folder = launch.add_folder(run, &[(key_hook::WRAPPER_NAME, script)]);
+        let wrapper = folder.join(key_hook::WRAPPER_NAME);
+        overlay["secrets"]["providers"][&id]["command"] = wrapper.to_string_lossy().into();
+    }
+    Ok(())
+}
+
+/// A run cannot install the key plugin, since it must not change OpenClaw's folder.
+fn pass_key_in_variable(overlay: &mut Value, context: &AgentContext, launch: &mut LaunchPlan) {
+    let id = context.provider_id();
+    let variable = context.key_variable();
+    let key = json!({ "source": "env", "provider": id, "id": variable });
+    launch.pass_key(variable);
+
+    tree::put(
+        overlay,
+        &["plugins", "entries", &key_hook::plugin_id(&id)],
+        None,
+    );
+    overlay["secrets"]["providers"][&id] = json!({ "source": "env" });
+    let provider = &mut overlay["models"]["providers"][&id];
+    if context.endpoint.is_anthropic_with(Auth::Bearer) {
+        provider["request"] = bearer_request(key.clone());
+    }
+    provider["apiKey"] = key;
 }
 
 /// The providers that `ccs use` wrote into the real config.
@@ -126,9 +248,6 @@ fn neutralize(overlay: &mut Value, run: &RunContext) {
         ["env", "vars", _] => Some("".into()),
         _ => None,
     });
-    if main_agent_model(&run.config).is_some() {
-        overlay["agents"]["entries"]["main"]["model"] = main_model.clone();
-    }
 }
 
 fn pass_overlay(mut overlay: Value, run: &RunContext, launch: &mut LaunchPlan) -> Result<()> {
@@ -138,8 +257,12 @@ fn pass_overlay(mut overlay: Value, run: &RunContext, launch: &mut LaunchPlan) -
     };
     let real_config = &run.home.file;
     if real_config.exists() {
-        let reset = launch.add_json_file(run, "reset.json", &reset_config(&run.config));
-        overlay["$include"] = json!([real_config, reset]);
+        let mut reset = reset_config(&run.config);
+        for path in list_paths(&overlay) {
+            reset_field(&mut reset, &path);
+        }
+        let reset = launch.add_json_file(run, "reset.json", &reset);
+        overlay[includes::INCLUDE_FIELD] = json!([real_config, reset]);
         for file in [real_config, &files::resolve(real_config), &reset] {
             include_roots.extend(file.parent().map(Path::to_owned));
         }
@@ -164,6 +287,14 @@ fn reset_config(config: &Value) -> Value {
     reset
 }
 
+/// Sets a field to null, unless a table that contains it is already null.
+fn reset_field(reset: &mut Value, path: &[String]) {
+    let is_null = |length| tree::get(reset, &path[..length]) == Some(&Value::Null);
+    if !(1..path.len()).any(is_null) {
+        tree::put(reset, path, Some(Value::Null));
+    }
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;
@@ -183,6 +314,14 @@ mod tests {
         assert!(check_no_other_config(&["chat", "--profile=work"]).is_err());
         assert!(check_no_other_config(&["--dev", "chat"]).is_err());
         assert!(check_no_other_config(&["chat", "--device"]).is_ok());
+    }
+
+    #[test]
+    fn a_key_in_a_row_is_found_but_a_variable_is_not() {
+        let rows = |key| json!([{ "id": "x", "memorySearch": { "remote": { "apiKey": key } } }]);
+        assert!(has_credential(&rows("sk-made-up-9f3c1d7e5b2a")));
+        assert!(has_credential(&rows("plain")));
+        assert!(!has_credential(&rows("${MY_KEY}")));
     }
 
     #[test]
