@@ -138,10 +138,10 @@ fn start_daemon(machine: &Machine) -> Started {
         .stdout(log.try_clone().unwrap())
         .stderr(log);
     let mut running = Started(openclaw.spawn().unwrap());
-    wait_until("the OpenClaw gateway is up", 180, || {
+    wait_until("the OpenClaw gateway is up", 120, || {
         let log = machine.read("../bin/gateway.log");
         assert!(running.0.try_wait().unwrap().is_none(), "{log}");
-        log.contains("] ready")
+        bash(machine, "cd ~; openclaw health").code == 0
     });
     running
 }
@@ -152,16 +152,21 @@ fn a_session_with_a_saved_model_follows_a_switch() {
     let gateway = gateway();
     write_config(&machine, &gateway, json!({ "defaults": {} }));
     add_providers(&machine, &gateway);
-    let daemon = start_daemon(&machine);
+    let _daemon = start_daemon(&machine);
     let choice = json!({ "key": "agent:main:main", "model": "old/model-old" });
     let choose = format!("openclaw gateway call sessions.patch --params '{choice}'");
     bash(&machine, &choose).ok();
-    drop(daemon);
+    let ask = "openclaw agent --agent main -m 'reply ok'";
+    bash(&machine, ask).ok();
+    assert_reached(&gateway, "old");
 
     machine.ccs("use a").ok();
-    let _daemon = start_daemon(&machine);
-    gateway.clear();
-    bash(&machine, "openclaw agent --agent main -m 'reply ok'").ok();
+    wait_until("the session is on the new gateway", 90, || {
+        gateway.clear();
+        bash(&machine, ask);
+        let prompts = gateway.prompts();
+        prompts.iter().any(|prompt| prompt.path.starts_with("/a/"))
+    });
     assert_reached(&gateway, "a");
 }
 
