@@ -20,7 +20,6 @@ mod pin_hook;
 mod plugins;
 mod run;
 
-use self::models::default_model;
 use super::{Agent, CcSwitchApp, ConfigRules, KeyDelivery, Probes, ProtocolNames, ToolCall};
 use crate::{
     edit::Format,
