@@ -194,10 +194,11 @@ fn values_without_ccs(
     without_ccs.replaced_fields = replaced;
     // When the plan overwrites the user's edit of one of our values, `off` must restore the value
     // from before ccs, and not that edit.
-    for field in &without_ccs.edited_fields {
+    for field in &without_ccs.edited_fields.clone() {
         if plan.decides(field) {
             let before_ccs = tree::get(&old_patch.delta.before, field).cloned();
             tree::put(&mut without_ccs.values, field, before_ccs);
+            without_ccs.remove_created_parents(field, &old_patch.delta);
         }
     }
     without_ccs

@@ -27,6 +27,17 @@ pub(super) struct Reverted {
 }
 
 impl Reverted {
+    /// Removes the mappings that the change created for `field`, if they are now empty.
+    pub fn remove_created_parents(&mut self, field: &[String], delta: &Delta) {
+        for length in (1..field.len()).rev() {
+            let parent = &field[..length];
+            let fields = tree::get(&self.values, parent).and_then(Value::as_object);
+            if fields.is_some_and(Map::is_empty) && tree::get(&delta.before, parent).is_none() {
+                tree::put(&mut self.values, parent, None);
+            }
+        }
+    }
+
     pub fn mark_replaced(&mut self, field: FieldPath) {
         let is_related = |other: &FieldPath| other.starts_with(&field) || field.starts_with(other);
         self.edited_fields.retain(|edited| !is_related(edited));

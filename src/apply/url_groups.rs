@@ -4,7 +4,7 @@
 //! earlier credential, or an earlier URL with a new credential. The URL and its credentials are
 //! then all reverted, and the edit is replaced.
 
-use serde_json::{Value, json};
+use serde_json::Value;
 
 use super::{file_rules::FileRules, revert::Reverted};
 use crate::{
@@ -145,19 +145,8 @@ impl GroupRevert<'_> {
         for (field, original) in originals {
             if tree::get(&reverted.values, &field) != original.as_ref() {
                 tree::put(&mut reverted.values, &field, original);
-                self.remove_created_parents(&mut reverted.values, &field);
+                reverted.remove_created_parents(&field, self.delta);
                 reverted.mark_replaced(field);
-            }
-        }
-    }
-
-    /// Removes the mappings that the change created for `field`, if they are now empty.
-    fn remove_created_parents(&self, values: &mut Value, field: &[String]) {
-        for length in (1..field.len()).rev() {
-            let parent = &field[..length];
-            let is_empty = tree::get(values, parent).is_some_and(|value| *value == json!({}));
-            if is_empty && tree::get(&self.delta.before, parent).is_none() {
-                tree::put(values, parent, None);
             }
         }
     }

@@ -5,6 +5,7 @@
 //! `FileWrite` for the journal, a `ChangedFile` for `undo`, and a `FileReport` for the user.
 //! `unrecorded.rs` deals with files that have no restore patch, and `undo.rs` with an undo.
 
+mod notes;
 mod undo;
 mod unrecorded;
 
@@ -19,7 +20,7 @@ use serde_json::Value;
 pub(super) use self::undo::ProfileChange;
 use super::{
     backward,
-    file_edit::{FileEdit, FileUpdate, UserEdits},
+    file_edit::{FileEdit, FileUpdate},
     file_rules::{FileOwner, FileRules},
     forward,
     history::{ChangedFile, ManagedFile, ManagedFiles},
@@ -34,7 +35,7 @@ use crate::{
     edit::{
         self, Format,
         diff::{self, Delta},
-        tree::{self, FieldPath},
+        tree,
     },
     store::{Config, Store},
     sys::{Host, files},
@@ -371,35 +372,6 @@ impl<'a> PendingWrites<'a> {
             ours,
         });
     }
-
-    fn note_user_edits(&mut self, path: &Path, edits: &UserEdits) {
-        let file = self.host.show(path);
-        if !edits.kept.is_empty() {
-            let place = describe_fields(&edits.kept, &file);
-            self.notes.push(format!("ccs kept your edit of {place}."));
-        }
-        if !edits.replaced.is_empty() {
-            let place = describe_fields(&edits.replaced, &file);
-            let mut note = format!("ccs replaced your edit of {place}.");
-            if !self.is_undo {
-                note += " Run `ccs undo` to get it back.";
-            }
-            self.notes.push(note);
-        }
-        if !edits.lost_credentials.is_empty() {
-            let place = describe_fields(&edits.lost_credentials, &file);
-            self.notes.push(format!(
-                "ccs could not restore {place}, because the key store cannot be found or no \
-                 longer has the value. Enter it there again."
-            ));
-        }
-        if !edits.urls_without_key.is_empty() {
-            let place = describe_fields(&edits.urls_without_key, &file);
-            self.notes.push(format!(
-                "ccs did not restore {place}. Without its key, that URL would get your login."
-            ));
-        }
-    }
 }
 
 /// The values that ccs wrote before or after an edit. They are never stashed or masked.
@@ -412,11 +384,4 @@ fn values_written_by_ccs<'a>(
         values.extend(patch.written_values());
     }
     values
-}
-
-fn describe_fields(fields: &[FieldPath], file: &str) -> String {
-    match fields {
-        [whole_file] if whole_file.is_empty() => file.into(),
-        _ => format!("{} in {file}", tree::names(fields)),
-    }
 }

@@ -8,7 +8,7 @@ use std::path::Path;
 use anyhow::{Context, Result, bail};
 use serde_json::Value;
 
-use super::{PendingWrites, describe_fields};
+use super::{PendingWrites, notes::describe_fields};
 use crate::{
     agents::{AgentHome, ConfigRules, FilePlan, Plan},
     apply::{
