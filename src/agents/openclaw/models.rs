@@ -39,8 +39,10 @@ const OTHER_SETTINGS: [&str; 12] = [
     "plugins.entries.active-memory.config.modelFallback",
 ];
 
-/// An agent that has one of these lists ignores the list in `agents.defaults`.
-const AGENT_ALLOW_LISTS: [&str; 2] = [
+const DEFAULT_ALLOW_LIST: &str = "agents.defaults.modelPolicy.allow";
+/// An agent that has a list of its own ignores the default one.
+const ALLOW_LISTS: [&str; 3] = [
+    DEFAULT_ALLOW_LIST,
     "agents.entries.*.modelPolicy.allow",
     "agents.list.*.modelPolicy.allow",
 ];
@@ -54,10 +56,10 @@ pub(super) fn keep_only(file: &mut FilePlan, id: &str) {
 
     // A session or a scheduled job can have a model of its own, which is saved outside the config.
     // OpenClaw does not use that model if this list does not allow it.
-    let allowed = json!([format!("{id}/*")]);
-    file.set("agents.defaults.modelPolicy.allow", allowed.clone());
-    for pattern in AGENT_ALLOW_LISTS {
-        let allowed = allowed.clone();
+    let own_models = format!("{id}/*");
+    file.include(DEFAULT_ALLOW_LIST, own_models.as_str());
+    for pattern in ALLOW_LISTS {
+        let allowed = json!([own_models]);
         edit_matches(file, pattern, move |_| Some(allowed.clone()));
     }
 }
