@@ -86,11 +86,10 @@ impl Model {
             if name.ends_with("/keys.json") {
                 continue;
             }
-            ensure!(!text.contains(KEY_PREFIX), "a provider's key is in {name}");
-            let is_agents_file = self.files.iter().any(|file| file.config.file == name);
-            for credential in [OLD_KEY, UNRELATED_TOKEN] {
-                let is_copied = text.contains(credential) && !is_agents_file;
-                ensure!(!is_copied, "the user's {credential} is in {name}");
+            check_lacks(&name, &text, KEY_PREFIX)?;
+            if !self.files.iter().any(|file| file.config.file == name) {
+                check_lacks(&name, &text, OLD_KEY)?;
+                check_lacks(&name, &text, UNRELATED_TOKEN)?;
             }
         }
         Ok(())
@@ -106,6 +105,19 @@ impl Model {
         let file = self.files.iter().find(|file| file.config.agent == agent);
         file.expect("an agent's id")
     }
+}
+
+/// A failure shows the text before the key, which tells what put it there.
+fn check_lacks(file: &str, text: &str, key: &str) -> Result<()> {
+    const SHOWN_BYTES: usize = 400;
+    if let Some(offset) = text.find(key) {
+        let start = text.floor_char_boundary(offset.saturating_sub(SHOWN_BYTES));
+        bail!(
+            "the key {key} is in {file}, after: {}",
+            &text[start..offset]
+        );
+    }
+    Ok(())
 }
 
 fn add_optional_settings(machine: &Machine, config: &Config, rng: &mut Rng, log: &mut Vec<String>) {
