@@ -98,14 +98,23 @@ fn line_count(text: &Value) -> Option<Value> {
     Some(format!("{} lines", text.as_str()?.lines().count()).into())
 }
 
+fn has_login(value: &Value) -> bool {
+    let credentials = mask::embedded_credentials(&value.to_string());
+    credentials
+        .iter()
+        .any(|each| each.form != mask::CredentialForm::Named)
+}
+
 fn shown_value(name: &str, value: Option<&Value>, ours: &[Value]) -> Option<Value> {
     let value = value?;
     // When a list only grew or shrank, the other side of the delta is an empty list.
     if *value == json!([]) {
         return None;
     }
-    // What ccs wrote has no secret in it, even in a field called `apiKey`.
-    if tree::leaves(value).iter().all(|leaf| ours.contains(leaf)) {
+    // What ccs wrote has no key in it, even in a field called `apiKey`.
+    // But an earlier release may have written a proxy's password.
+    let is_ours = tree::leaves(value).iter().all(|leaf| ours.contains(leaf));
+    if is_ours && !has_login(value) {
         return Some(value.clone());
     }
     Some(mask::value(name, value))

@@ -40,8 +40,17 @@ pub fn run(host: &Host, line: &str) -> Result<String> {
 }
 
 fn run_with_time_limit(host: &Host, line: &str) -> Result<Output> {
+    let mut command = shell_command(line);
+    // `verify --live` gives the agent a proxy that reaches only the gateway.
+    for (name, value) in host.variables_before_run() {
+        if value.is_empty() {
+            command.env_remove(name);
+        } else {
+            command.env(name, value);
+        }
+    }
     // It runs in the home folder, so that the files of a repository cannot change what it does.
-    let child = shell_command(line)
+    let child = command
         .current_dir(&host.home)
         .stdin(Stdio::null())
         .stdout(Stdio::piped())

@@ -138,6 +138,23 @@ fn codex_with_its_own_proxy_settings() {
 }
 
 #[test]
+fn hermes_with_its_own_proxy_settings() {
+    let settings = "NO_PROXY=localhost\nno_proxy=localhost\n";
+    the_agents_log_is_enough("hermes", ".hermes/.env", settings);
+}
+
+#[test]
+fn a_key_command_does_not_go_through_the_proxy() {
+    let machine = machine();
+    let gateway = gateway();
+    machine.add("a", &gateway.url, "--agent claude");
+    machine.script("get-key", "[ -z \"$https_proxy\" ] && echo rotated");
+    machine.ccs("set a key_command=get-key").ok();
+    machine.ccs("use a").ok();
+    machine.ccs("verify a --live").ok().prints("ok, live");
+}
+
+#[test]
 fn an_encrypted_prompt_for_another_host_is_stopped() {
     let mut machine = machine();
     let gateway = gateway();

@@ -138,7 +138,8 @@ pub static AGENT: Agent = Agent {
     // `-z` approves every tool call, exits with 0 on an error, and ignores the limit on turns.
     // So it is used only to test how Hermes runs in scripts.
     probes: Probes {
-        verify_arguments: &["chat", "-Q", "-q", TEST_PROMPT, "--toolsets", "none"],
+        // With `-v` it logs the URL of each request.
+        verify_arguments: &["chat", "-v", "-Q", "-q", TEST_PROMPT, "--toolsets", "none"],
         drill_arguments: &["-z", TEST_PROMPT],
         drill_tool_arguments: &["chat", "-Q", "-q", TEST_PROMPT],
         harmless_tool: ToolCall {

@@ -237,7 +237,8 @@ fn verify_and_models() {
     run_as_text_and_json(&mut transcript, &machine, &["models a"]);
 
     transcript.heading("a live check, and the official login");
-    machine.script("hermes", "echo ok");
+    let request_log = format!("[log] post {}/a/v1/messages 200", gateway.url);
+    machine.script("hermes", &format!("echo '{request_log}'; echo ok"));
     machine.ccs("use official/codex").ok();
     run_as_text_and_json(&mut transcript, &machine, &["verify a/hermes --live"]);
     transcript.run_report(&machine, "verify codex");
