@@ -9,7 +9,7 @@ use std::{
 
 use anyhow::Result;
 
-use super::exports;
+use super::{exports, run_files::LinkedHome};
 use crate::{
     agents::{Profile, RUN_VARIABLE},
     store::RUN_SCOPE_VARIABLE,
@@ -102,8 +102,43 @@ fn full_name(host: &Host, program: &OsStr) -> PathBuf {
 pub fn replace_process(mut command: Command) -> CannotStart {
     use std::os::unix::process::CommandExt;
 
+    // Files must be moved after the agent ends, so ccs has to stay.
+    if let Some(home) = LinkedHome::of_command(&command) {
+        return match run_as_child(&mut command) {
+            Ok(exit_code) => {
+                home.finish_run();
+                std::process::exit(exit_code)
+            }
+            Err(error) => CannotStart::new(&command, error),
+        };
+    }
     let error = command.exec();
     CannotStart::new(&command, error)
+}
+
+/// Waits for the command, and returns its exit code as a shell would.
+/// A signal that would end ccs ends the command instead.
+#[cfg(unix)]
+fn run_as_child(command: &mut Command) -> io::Result<i32> {
+    use std::{os::unix::process::ExitStatusExt, thread::sleep, time::Duration};
+
+    use rustix::process::{Pid, Signal, kill_process};
+
+    const POLL_INTERVAL: Duration = Duration::from_millis(25);
+    const SIGNAL_EXIT_BASE: i32 = 128;
+
+    let guard = crate::sys::interrupt::InterruptGuard::install();
+    let mut child = command.spawn()?;
+    while child.try_wait()?.is_none() {
+        if guard.check().is_err() {
+            kill_process(Pid::from_child(&child), Signal::TERM)?;
+            break;
+        }
+        sleep(POLL_INTERVAL);
+    }
+    let status = child.wait()?;
+    let signal_code = SIGNAL_EXIT_BASE + status.signal().unwrap_or_default();
+    Ok(status.code().unwrap_or(signal_code))
 }
 
 /// Windows cannot replace a process. So ccs waits, leaves Ctrl-C to the command, and exits with the
@@ -112,7 +147,12 @@ pub fn replace_process(mut command: Command) -> CannotStart {
 pub fn replace_process(mut command: Command) -> CannotStart {
     let _guard = crate::sys::interrupt::InterruptGuard::install();
     match command.status() {
-        Ok(status) => std::process::exit(status.code().unwrap_or(1)),
+        Ok(status) => {
+            if let Some(home) = LinkedHome::of_command(&command) {
+                home.finish_run();
+            }
+            std::process::exit(status.code().unwrap_or(1))
+        }
         Err(error) => CannotStart::new(&command, error),
     }
 }

@@ -7,6 +7,7 @@ use std::{
     collections::BTreeMap,
     fs,
     path::{Path, PathBuf},
+    process::Command,
 };
 
 use anyhow::{Context, Result};
@@ -44,7 +45,7 @@ struct Description {
     profile_fields: Vec<FieldPath>,
 }
 
-pub(super) struct LinkedHome {
+pub struct LinkedHome {
     folder: PathBuf,
     description: Description,
 }
@@ -63,6 +64,21 @@ impl LinkedHome {
             description: read_json(&folder.join(DESCRIPTION_FILE))?,
             folder: folder.into(),
         })
+    }
+
+    /// The home that one of the command's variables names.
+    pub fn of_command(command: &Command) -> Option<Self> {
+        let values = command.get_envs().filter_map(|(_, value)| value);
+        let mut folders = values.map(Path::new).filter(|path| path.is_absolute());
+        folders.find_map(Self::open)
+    }
+
+    /// Moves all that a run has saved to the real home. The next run tries again after an error.
+    pub fn finish_run(&self) {
+        if let Err(error) = self.save_settings() {
+            log::debug!("cannot save the settings of the run: {error:#}");
+        }
+        self.move_files();
     }
 
     pub(super) fn has_links(&self) -> bool {

@@ -16,7 +16,7 @@ use std::{
 
 use anyhow::Result;
 
-use self::linked_home::LinkedHome;
+pub(super) use self::linked_home::LinkedHome;
 use crate::{
     agents::LaunchPlan,
     sys::{

@@ -126,8 +126,6 @@ fn what_gemini_cli_saves_during_a_run_is_the_users() {
     bash(&machine, earlier_run).ok();
 
     bash(&machine, "ccs run client -- mcp add --scope user mine true").ok();
-    // The next run finishes the work, as it does after a run that was killed.
-    bash(&machine, "ccs run client -- --version").ok();
     assert_eq!(machine.read(".gemini/GEMINI.md"), "remembered\n");
     assert!(machine.path(".gemini/projects.json").is_file());
     let settings = machine.values(SETTINGS);
