@@ -110,6 +110,8 @@ fn revert_field_by_field(
         ));
     }
     let mut reverted = patch.revert_fields(&values, None, rules.config);
+    let sources = stash.unstashed_sources(&patch.sources);
+    sources.restore_item_order(&values, &mut reverted.values);
     // A large config should not be in memory three times.
     drop(values);
     leftovers::remove_after_revert(&mut reverted, &patch.delta.before, remaining, rules);
@@ -125,7 +127,7 @@ fn revert_field_by_field(
         lost_credentials,
         urls_without_key,
     };
-    Ok((file.edit_to(&reverted.values)?, user_edits))
+    Ok((file.edit_with(&reverted.values, &sources)?, user_edits))
 }
 
 /// Finds the edits that make sense only with the profile. They get the value that ccs wrote again,

@@ -4,7 +4,7 @@ use anyhow::Result;
 use serde_json::Value;
 
 use super::undo_patch::UndoPatch;
-use crate::edit::{self, Document, EditedText, Format, diff::Delta, tree::FieldPath};
+use crate::edit::{self, Document, EditedText, Format, SourceTexts, diff::Delta, tree::FieldPath};
 
 /// A file's text now, and the text that it is about to get.
 #[derive(Clone)]
@@ -17,6 +17,8 @@ pub(super) struct FileEdit {
     pub exists_afterwards: bool,
     /// The values that change. Credentials are in plain text here.
     pub delta: Delta,
+    /// How the removed and replaced entries were written. Credentials are in plain text here too.
+    pub sources: SourceTexts,
 }
 
 /// An edit, and what follows from it.
@@ -71,14 +73,21 @@ impl<'a> ParsedFile<'a> {
 
     /// The smallest edit that gives the file these values.
     pub fn edit_to(self, values: &Value) -> Result<FileEdit> {
+        self.edit_with(values, &SourceTexts::default())
+    }
+
+    /// Like [`Self::edit_to`], but a value from `earlier` is written as and where it was.
+    pub fn edit_with(self, values: &Value, earlier: &SourceTexts) -> Result<FileEdit> {
         let delta = Delta::between(self.values(), values);
-        let new = self.document.rewrite(values)?;
+        let sources = self.document.source_texts(values);
+        let new = self.document.rewrite_with(values, earlier)?;
         Ok(FileEdit {
             format: self.format,
             old: self.text.map(Into::into),
             new,
             exists_afterwards: true,
             delta,
+            sources,
         })
     }
 }
@@ -86,14 +95,15 @@ impl<'a> ParsedFile<'a> {
 impl FileEdit {
     /// An edit whose new text is already known.
     pub fn between(format: Format, old: Option<&str>, new: EditedText) -> Result<Self> {
-        let old_values = edit::parse(format, old.unwrap_or_default())?;
+        let old_file = Document::parse(format, old.unwrap_or_default())?;
         let new_values = edit::parse(format, &new.text)?;
         Ok(Self {
             format,
             old: old.map(Into::into),
             new,
             exists_afterwards: true,
-            delta: Delta::between(&old_values, &new_values),
+            delta: Delta::between(&old_file.value, &new_values),
+            sources: old_file.source_texts(&new_values),
         })
     }
 
@@ -109,6 +119,7 @@ impl FileEdit {
             new: EditedText::spliced(old_text, vec![(0..old_text.len(), new_text.into())])?,
             exists_afterwards: true,
             delta: Delta::between(&old_values, &new_values),
+            sources: SourceTexts::default(),
         })
     }
 

@@ -45,7 +45,10 @@ pub(super) fn apply_plan(
     // The new plan may allow a credential that the previous plan removed.
     planned.user_edits.lost_credentials = stash.unstash_values(&mut planned.values)?;
 
-    let mut edit = file.edit_to(&planned.values)?;
+    let mut edit = match old_patch {
+        Some(patch) => file.edit_with(&planned.values, &stash.unstashed_sources(&patch.sources))?,
+        None => file.edit_to(&planned.values)?,
+    };
     if text.is_none() && edit.new.text.is_empty() {
         // A plan that only removes fields does not create the file.
         edit = edit.then_delete()?;
@@ -225,6 +228,7 @@ fn stash_removed_credentials(
     let mut removed_values = edit.delta.before.clone();
     secrets.extend(stash.stash_values(&mut removed_values, &ours));
     stash.stash_pieces(&mut edit.new.to_old, &secrets);
+    stash.stash_sources(&mut edit.sources, &secrets);
 }
 
 /// Changes only the given fields, which ccs wrote earlier. A field that the user has changed since

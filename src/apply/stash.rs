@@ -11,7 +11,7 @@ use serde_json::Value;
 use crate::{
     agents::has_own_mark,
     edit::{
-        ParseError, Patch, Piece,
+        ParseError, Patch, Piece, SourceTexts,
         tree::{self, FieldPath},
     },
     keys::{KeyRef, KeyStore, NoKeyring},
@@ -111,11 +111,9 @@ impl<'a> StashedSecrets<'a> {
         secrets
     }
 
-    /// Stashes each piece of text in `patch` that contains one of `secrets`.
+    /// Stashes each piece of text in `patch` that contains one of `secrets`, or a key.
     pub fn stash_pieces(&mut self, patch: &mut Patch, secrets: &BTreeSet<String>) {
-        self.stash_pieces_if(patch, |text| {
-            secrets.iter().any(|secret| may_contain(text, secret))
-        });
+        self.stash_pieces_if(patch, |text| is_secret_text(text, secrets));
     }
 
     /// Stashes each piece of TOML in `patch` that may have a credential in a comment.
@@ -135,6 +133,30 @@ impl<'a> StashedSecrets<'a> {
                 *piece = Piece::Stashed(id, 0, text.len());
             }
         }
+    }
+
+    /// Stashes each text in `sources` that contains one of `secrets`, or a key.
+    pub fn stash_sources(&mut self, sources: &mut SourceTexts, secrets: &BTreeSet<String>) {
+        for text in sources.texts_mut() {
+            if is_secret_text(text, secrets) {
+                *text = format!("{MARK}{}", self.stash(text.clone()));
+            }
+        }
+    }
+
+    /// `sources` with their real texts. Without its text, a value only gets the default style.
+    pub fn unstashed_sources(&self, sources: &SourceTexts) -> SourceTexts {
+        let mut sources = sources.clone();
+        for text in sources.texts_mut() {
+            let Some(id) = text.strip_prefix(MARK) else {
+                continue;
+            };
+            match self.fetch(id) {
+                Ok(stashed) => *text = stashed,
+                Err(error) => log::debug!("the earlier text of a field is left out: {error}"),
+            }
+        }
+        sources
     }
 
     /// Puts the real credentials back into `values`. Those that are gone from the key store are
@@ -177,6 +199,23 @@ fn remove_stashed(value: &mut Value) {
         }
         _ => {}
     }
+}
+
+/// A key in a comment is in no value, so it is not among `secrets`.
+fn is_secret_text(text: &str, secrets: &BTreeSet<String>) -> bool {
+    let mut comments = text.lines().filter_map(comment_in);
+    secrets.iter().any(|secret| may_contain(text, secret)) || comments.any(may_have_credential)
+}
+
+/// What follows the first comment marker of any format. The slashes of a URL are not one.
+fn comment_in(line: &str) -> Option<&str> {
+    let (start, _) = line.match_indices(['#', '/']).find(|&(start, _)| {
+        let is_marker = ["#", "//", "/*"]
+            .iter()
+            .any(|marker| line[start..].starts_with(marker));
+        is_marker && !line[..start].ends_with([':', '/'])
+    })?;
+    Some(line[start..].trim_start_matches(['#', '/', '*']))
 }
 
 /// A file may quote or escape a secret, but it has its runs of letters and digits as they are.

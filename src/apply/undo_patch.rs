@@ -11,7 +11,7 @@ use super::{
 use crate::{
     agents::{ConfigRules, FilePlan},
     edit::{
-        Format, Patch, Piece,
+        Format, Patch, Piece, SourceTexts,
         diff::Delta,
         tree::{self, FieldPath},
     },
@@ -33,6 +33,9 @@ pub(super) struct UndoPatch {
     /// An undo wrote the file anew, and this id tells its restore patches from the earlier ones.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub rewrite_id: Option<String>,
+    /// How the earlier values were written, for when `exact` does not fit.
+    #[serde(default, skip_serializing_if = "SourceTexts::is_empty")]
+    pub sources: SourceTexts,
 }
 
 /// Rebuilds the earlier bytes, but only from exactly the text that ccs wrote.
@@ -81,6 +84,7 @@ impl UndoPatch {
             },
             exact: Some(ExactPatch::new(text, copy_all)),
             rewrite_id: None,
+            sources: SourceTexts::default(),
         }
     }
 
@@ -92,6 +96,7 @@ impl UndoPatch {
             delta: edit.delta.clone(),
             exact: Some(ExactPatch::new(&edit.new.text, edit.new.to_old.clone())),
             rewrite_id: None,
+            sources: edit.sources.clone(),
         }
     }
 
@@ -110,6 +115,7 @@ impl UndoPatch {
         Self {
             format: edit.format,
             existed: previous.existed,
+            sources: previous.sources.then(&edit.sources, &delta.before),
             delta,
             exact,
             rewrite_id: previous.rewrite_id.clone(),
@@ -124,6 +130,7 @@ impl UndoPatch {
         if let Some(exact) = &mut self.exact {
             stash.stash_pieces(&mut exact.to_old, &secrets);
         }
+        stash.stash_sources(&mut self.sources, &secrets);
         self
     }
 

@@ -9,6 +9,7 @@ mod drill;
 mod edge_cases;
 mod fields;
 mod import;
+mod in_place;
 mod keys;
 mod layers;
 mod lossless;

@@ -33,7 +33,7 @@ use super::{
 use crate::{
     agents::{AgentHome, Plan, Workaround},
     edit::{
-        self, Format,
+        self, Format, SourceTexts,
         diff::{self, Delta},
         tree,
     },
@@ -244,7 +244,11 @@ impl<'a> PendingWrites<'a> {
         self.changed_files.push(ChangedFile {
             path: path.into(),
             home: None,
-            undo_patch: UndoPatch::reverting(&edit),
+            // The text of a removed provider may have a credential in a comment.
+            undo_patch: UndoPatch {
+                sources: SourceTexts::default(),
+                ..UndoPatch::reverting(&edit)
+            },
             restore_patch_before: None,
         });
         self.add_write(path, edit, Vec::new());

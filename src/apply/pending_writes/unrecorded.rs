@@ -13,7 +13,7 @@ use super::PendingWrites;
 use crate::{
     agents::{AgentHome, FilePlan, HookOptions, PinHookContext, Plan, Profile, mentions_pin_hook},
     apply::{history::ManagedFile, leftovers::without_own_fields, undo_patch::UndoPatch},
-    edit::{self, Format, diff::Delta},
+    edit::{self, Format, SourceTexts, diff::Delta},
 };
 
 impl PendingWrites<'_> {
@@ -101,6 +101,7 @@ impl PendingWrites<'_> {
     fn add_recognised(&mut self, home: &AgentHome, path: PathBuf, format: Format, delta: Delta) {
         let restore_patch = UndoPatch {
             format,
+            sources: SourceTexts::default(),
             existed: false,
             delta,
             exact: None,

@@ -38,6 +38,7 @@ const REDACTIONS: &[(&str, &str)] = &[
     (r"\.[0-9a-f]{6}@", ".[random]@"),
     (r"@[0-9a-f]{10}\b", "@[store id]"),
     (r#"("exact": \[\s*")[0-9a-f]{24}"#, "${1}[digest]"),
+    (r#"("(?:value_hash|item)": ")[0-9a-f]{24}"#, "${1}[digest]"),
     (r#"(CCS_EXPORTED\W+)[0-9a-f]{12}"#, "${1}[digest]"),
     (r"\d+ ms +", "[n] ms   "),
     (r#""latency_ms": \d+"#, r#""latency_ms": [n]"#),
