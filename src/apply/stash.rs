@@ -111,6 +111,17 @@ impl<'a> StashedSecrets<'a> {
         secrets
     }
 
+    /// The strings in `values` that an earlier change has stashed.
+    pub fn stashed_earlier_in(&self, values: &Value) -> Vec<String> {
+        if self.saved.is_empty() {
+            return Vec::new();
+        }
+        let mut leaves = tree::leaves(values);
+        leaves.retain(|leaf| self.saved.contains_key(&digest(leaf.to_string())));
+        let strings = leaves.into_iter().filter_map(Value::as_str);
+        strings.map(Into::into).collect()
+    }
+
     /// Stashes each piece of text in `patch` that contains one of `secrets`, or a key.
     pub fn stash_pieces(&mut self, patch: &mut Patch, secrets: &BTreeSet<String>) {
         self.stash_pieces_if(patch, |text| is_secret_text(text, secrets));

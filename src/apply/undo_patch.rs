@@ -11,7 +11,7 @@ use super::{
 use crate::{
     agents::{ConfigRules, FilePlan},
     edit::{
-        Format, Patch, Piece, SourceTexts,
+        self, Format, Patch, Piece, SourceTexts,
         diff::Delta,
         tree::{self, FieldPath},
     },
@@ -123,9 +123,19 @@ impl UndoPatch {
     }
 
     /// The same patch with its credentials stashed, so that it can be saved.
-    /// `ours` has the values that ccs wrote, which are not credentials.
-    pub fn with_secrets_stashed(mut self, ours: &[&Value], stash: &mut StashedSecrets) -> Self {
-        let secrets = stash.stash_values(&mut self.delta.before, ours);
+    /// `ours` has the values that ccs wrote, which are not credentials. `old_text` is the file
+    /// that the patch leads to.
+    pub fn with_secrets_stashed(
+        mut self,
+        old_text: &str,
+        ours: &[&Value],
+        stash: &mut StashedSecrets,
+    ) -> Self {
+        let mut secrets = stash.stash_values(&mut self.delta.before, ours);
+        // An edit can write a credential's bytes anew without changing its value.
+        if let Ok(old_values) = edit::parse(self.format, old_text) {
+            secrets.extend(stash.stashed_earlier_in(&old_values));
+        }
         stash.stash_values(&mut self.delta.after, ours);
         if let Some(exact) = &mut self.exact {
             stash.stash_pieces(&mut exact.to_old, &secrets);

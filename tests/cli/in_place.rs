@@ -72,3 +72,16 @@ fn a_comment_inside_one_of_our_json_tables_stays() {
     machine.ccs("off").ok();
     assert_eq!(machine.read(OPENCLAW), "{\n  a: 1\n  // ask Kim\n}\n");
 }
+
+#[test]
+fn a_credential_that_came_back_before_off_stays_out_of_the_history() {
+    let machine = Machine::with_two("--agent claude-code");
+    user_configs::write_all(&machine);
+    for line in ["use a", "pin b", "remove a --yes", "off"] {
+        machine.ccs(line).ok();
+    }
+    assert_eq!(
+        machine.files_containing(OLD_KEY),
+        ["settings.json", "config.yaml", "keys.json"]
+    );
+}

@@ -294,7 +294,11 @@ impl<'a> PendingWrites<'a> {
         }
 
         let ours = values_written_by_ccs(previous.as_ref(), restore_patch.as_ref());
-        let undo_patch = UndoPatch::reverting(&edit).with_secrets_stashed(&ours, &mut self.stash);
+        let undo_patch = UndoPatch::reverting(&edit).with_secrets_stashed(
+            edit.old_text(),
+            &ours,
+            &mut self.stash,
+        );
         if edit.changes_file() {
             self.add_write(path, edit, ours.into_iter().cloned().collect());
         }
