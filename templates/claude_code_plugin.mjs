@@ -4,17 +4,36 @@
 // do that alone: a project's settings override it, and the desktop app uses your login in place of
 // the key hook. This plugin never sees the gateway's key.
 
+/**
+ * The parts of Claude Code's plugin interface that are used here.
+ *
+ * @typedef {object} Runtime
+ * @property {{ read(query: { source: string } | { key: string }): Promise<any> }} settings
+ * @property {Variables} env
+ *
+ * @typedef {object} Variables
+ * @property {(name: string) => Promise<string>} get
+ * @property {(name: string, value: string) => Promise<void>} set
+ *
+ * @typedef {($: Runtime, event: unknown, next: (event: unknown) => any) => unknown} Handler
+ */
+
 // These hosts make Claude Code skip `apiKeyHelper`.
 const LOGIN_ENTRYPOINTS = ["claude-desktop", "local-agent"];
 // Custom headers replace the headers that would carry a credential.
 const NO_CREDENTIAL = ["Authorization: Bearer none", "x-api-key: none"];
 
+/**
+ * @param {unknown} command
+ * @param {string | undefined} url
+ */
 function isKeyHookFor(command, url) {
   const origin = /^https?:\/\/[^/]+/.exec(url ?? "");
   if (typeof command !== "string" || origin === null) return false;
   return /\bhook\b.*\/claude-code\b/.test(command) && command.includes(origin[0]);
 }
 
+/** @param {Runtime} $ */
 async function removeOtherCredentials($) {
   const user = await $.settings.read({ source: "user" });
   const gateway = user.env?.ANTHROPIC_BASE_URL;
@@ -42,6 +61,11 @@ async function removeOtherCredentials($) {
   await $.env.set("ANTHROPIC_CUSTOM_HEADERS", headers.filter(Boolean).join("\n"));
 }
 
+/**
+ * @param {Runtime} $
+ * @param {unknown} event
+ * @param {(event: unknown) => unknown} next
+ */
 async function beforeEvent($, event, next) {
   await removeOtherCredentials($);
   return next(event);
@@ -49,6 +73,7 @@ async function beforeEvent($, event, next) {
 
 // Claude Code sets its variables again whenever a settings file changes. So the credentials are
 // removed before each event that can lead to a request, such as one for a title or a summary.
+/** @param {(event: string, handler: Handler) => void} on */
 export function register(on) {
   on("session.start", beforeEvent);
   on("prompt.submit", beforeEvent);

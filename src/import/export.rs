@@ -1,6 +1,6 @@
 //! Providers as text that `ccs import` reads on another machine.
 
-use anyhow::{Result, ensure};
+use anyhow::{Result, bail, ensure};
 use serde_json::{Value, json};
 
 use crate::{
@@ -69,6 +69,13 @@ pub(super) fn is_incomplete(text: &str) -> bool {
 
 fn select_providers(config: &Config, targets: &[ExportTarget]) -> Result<Vec<Provider>> {
     if targets.is_empty() {
+        // An export of everything may be a backup, so it must not leave a provider out.
+        if let Some(broken) = config.broken.first() {
+            bail!(
+                "{} Run `ccs edit` to correct it, or name the providers to export.",
+                broken.error
+            );
+        }
         return Ok(config.providers.clone());
     }
     let mut providers = Vec::new();

@@ -7,6 +7,7 @@ use super::{
 };
 use crate::{
     agents::GatewayProfile,
+    guard::Unapproved,
     keys::{MissingKey, Secret},
     profile::{KeySource, ModelRequest, Role},
     store::Store,
@@ -40,7 +41,9 @@ pub(super) fn for_missing_key(profile: &GatewayProfile, error: &anyhow::Error) -
         Some(MissingKey::VariableNotSet { .. } | MissingKey::SourceFailed { .. }) | None => false,
     };
     let provider = quote_arg(&profile.provider);
-    let next = if needs_new_key {
+    let next = if error.is::<Unapproved>() {
+        format!("ccs key approve {provider}")
+    } else if needs_new_key {
         format!("ccs key set {provider}")
     } else {
         // This shows whether the key's source works again.

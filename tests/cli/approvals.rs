@@ -44,7 +44,7 @@ impl TwoHosts {
             .fails(&advice);
         self.machine
             .ccs(&format!("verify {provider}"))
-            .check_fails(&advice);
+            .check_fails(&format!("next: ccs key approve {provider}"));
         self.machine.ccs("doctor").check_fails("unapproved");
         assert_eq!(self.other.requests().len(), 0);
     }

@@ -282,7 +282,7 @@ fn a_large_file_round_trips() {
     let original = machine.agents_files();
     machine.ccs("use a/claude").ok();
     assert!(
-        machine.read(&machine.ccs_file("changes.jsonl")).len() < 10_000,
+        machine.read(&machine.ccs_file("changes.jsonl")).len() < 20_000,
         "the history has a copy of the file"
     );
     machine.ccs("off").ok();

@@ -59,6 +59,25 @@ fn a_provider_with_a_mistake_keeps_its_name_its_key_and_its_agents() {
 }
 
 #[test]
+fn a_command_for_all_providers_does_not_skip_one_with_a_mistake() {
+    let machine = with_mistake_in_b(MISTAKES[0]);
+    machine.ccs("export").fails("modle");
+    machine.ccs("export a").ok().prints("[providers.a]");
+    machine.ccs("verify --all").exits(1).says("provider b");
+}
+
+#[test]
+fn an_import_does_not_take_the_name_of_a_provider_with_a_mistake() {
+    let machine = with_mistake_in_b(MISTAKES[0]);
+    let export = "version = 1\n[providers.b]\nbase_url = 'https://c.example'\nno_key = true\n";
+    machine.write("export.toml", export);
+    machine
+        .ccs("import ../export.toml --yes")
+        .ok()
+        .prints("b-2");
+}
+
+#[test]
 fn a_provider_with_a_mistake_can_be_removed() {
     let machine = with_mistake_in_b(MISTAKES[0]);
     machine.ccs("remove b --yes").ok();

@@ -50,7 +50,8 @@ fn fix(host: &Host, options: Options) -> Result<()> {
         return Ok(());
     }
     output::eprint_raw(&diff::render(host, &preview.files));
-    prompt::confirm(options, "`ccs undo` reverts these changes.", "Apply them?")?;
+    let about_undo = "`ccs undo` reverts the changes to files. It cannot bring back a deleted key.";
+    prompt::confirm(options, about_undo, "Apply these changes?")?;
 
     let mut change = Change::begin(host)?;
     doctor::stage_fixes(&mut change, &homes)?;

@@ -51,12 +51,14 @@ pub fn run(host: &Host, options: Options, args: VerifyArgs) -> Result<()> {
     for agent in result.gateway_agents() {
         output::notes(integration::note_for_agent(host, agent));
     }
+    report::store_warnings(&store);
     report::stale_exports(&store);
     ensure!(
         result.gateways.is_shared() || !args.same_gateway,
         "The agents do not share one base URL, but --same-gateway requires that."
     );
-    ensure!(result.is_all_ok(), CheckFailed);
+    let skipped_broken_provider = args.all && !store.config.broken.is_empty();
+    ensure!(result.is_all_ok() && !skipped_broken_provider, CheckFailed);
     Ok(())
 }
 

@@ -37,6 +37,9 @@ impl ProviderList {
                 key_files: Vec::new(),
             });
         }
+        for broken in &store.config.broken {
+            list.names.insert(broken.name.clone());
+        }
         Ok(list)
     }
 

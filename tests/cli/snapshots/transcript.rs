@@ -14,8 +14,13 @@ use crate::support::{Machine, Ran};
 const MESSAGE_FIELDS: [&str; 6] = ["done", "notes", "problem", "fix", "detail", "reason"];
 
 /// Sources that ccs copies as they are. A snapshot shows their names instead.
-const EMBEDDED_SOURCES: [&str; 7] = [
+const EMBEDDED_SOURCES: [&str; 12] = [
+    "templates/claude_code_plugin.mjs",
+    "templates/hermes_pin_plugin.py",
     "templates/hermes_plugin.py",
+    "templates/openclaw_key_plugin.mjs",
+    "templates/openclaw_pin_plugin.mjs",
+    "templates/opencode_pin_plugin.js",
     "templates/opencode_plugin.js",
     "shell/common.sh",
     "shell/ccs.bash",
@@ -40,6 +45,7 @@ const REDACTIONS: &[(&str, &str)] = &[
     (r#"("exact": \[\s*")[0-9a-f]{24}"#, "${1}[digest]"),
     (r#"("(?:value_hash|item)": ")[0-9a-f]{24}"#, "${1}[digest]"),
     (r#"(CCS_EXPORTED\W+)[0-9a-f]{12}"#, "${1}[digest]"),
+    (r"sha256:[0-9a-f]{64}", "sha256:[digest]"),
     (r"\d+ ms +", "[n] ms   "),
     (r#""latency_ms": \d+"#, r#""latency_ms": [n]"#),
     (r#""(seconds|at)": \d+\.\d+"#, r#""$1": [seconds]"#),
