@@ -72,10 +72,7 @@ pub trait TraceRequests: Sync {
     /// What the key hook can learn about the agent process that called it.
     /// An error means that this process must not get the key.
     fn inspect_caller(&self, context: &AgentContext) -> Result<Caller> {
-        Ok(Caller {
-            url: None,
-            folder: context.host.cwd.clone(),
-        })
+        Ok(Caller::in_folder(context.host.cwd.clone()))
     }
 
     /// What the key hook prints for the agent.
@@ -84,12 +81,25 @@ pub trait TraceRequests: Sync {
     }
 }
 
-/// The agent process that called the key hook.
+/// The agent process that called the key hook or the pin hook.
 pub struct Caller {
-    /// Where it is about to send the key, if ccs can see that.
-    pub url: Option<String>,
+    /// Where it is about to send the key or the prompt, if ccs can see that.
+    pub target: Option<Target>,
     /// The folder that it works in.
     pub folder: PathBuf,
+    /// It serves every terminal, but has the variables of the one that started it.
+    pub is_shared_daemon: bool,
+}
+
+impl Caller {
+    /// A caller of which only the folder is known.
+    pub fn in_folder(folder: PathBuf) -> Self {
+        Self {
+            target: None,
+            folder,
+            is_shared_daemon: false,
+        }
+    }
 }
 
 /// Where an agent sends a request.
@@ -159,6 +169,12 @@ pub trait Launch: Sync {
     /// Whether these arguments make the agent skip what `ccs use` wrote. The global profile is then
     /// passed to it like any other, with [`Launch::override_config`].
     fn skips_main_config(&self, _arguments: &[String]) -> bool {
+        false
+    }
+
+    /// Whether the agent would send another credential to the global profile's gateway, and an
+    /// overlay prevents that. This must be false if the user has sent the agent to another URL.
+    fn would_add_credential(&self, _context: &AgentContext, _arguments: &[String]) -> bool {
         false
     }
 

@@ -89,6 +89,15 @@ impl Layers {
         }
     }
 
+    /// `config` with every readable layer over it.
+    pub fn merged_over(&self, config: &Value) -> Value {
+        let mut merged = config.clone();
+        for layer in &self.readable {
+            tree::merge(&mut merged, &layer.values);
+        }
+        merged
+    }
+
     /// Makes `overrides` win over each project file, as the settings of a run do.
     pub fn override_projects(&mut self, overrides: &Value) {
         for layer in &mut self.readable {

@@ -24,11 +24,13 @@ mod config_reader;
 mod context;
 mod diagnostic;
 mod home;
+mod hook_line;
 mod jobs;
 mod layers;
 mod pin_hook;
 mod plan;
 mod profile;
+mod project_proxy;
 mod raw_provider;
 mod rules;
 mod run;
@@ -52,7 +54,7 @@ pub use self::{
     profile::{GatewayProfile, OFFICIAL, Profile},
     raw_provider::RawProvider,
     rules::ConfigRules,
-    run::{KeyVariable, LaunchPlan, RUN_VARIABLE, RunContext, leading_arguments},
+    run::{KeyVariable, LINKED_HOME_FILE, LaunchPlan, RUN_VARIABLE, RunContext, leading_arguments},
 };
 use crate::{
     profile::Provider,

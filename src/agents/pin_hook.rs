@@ -3,14 +3,20 @@
 //! An agent that is started without the shell integration does not know about pins. So while any
 //! pin exists, ccs makes the agent run `ccs pin-hook` before each prompt. `guard` then decides.
 
+use std::path::{Path, PathBuf};
+
 use anyhow::Result;
 use serde_json::Value;
 
-use super::{AgentHome, Caller, Plan, context::path_text};
-use crate::sys::Host;
+use super::{
+    AgentHome, Caller, Diagnostic, DiagnosticKind, Layers, Plan, Target, context::path_text,
+};
+use crate::{edit::tree, sys::Host};
 
 /// Most agents stop the prompt when a hook exits with this code, and only warn on any other.
 const STOP_EXIT_CODE: u8 = 2;
+/// The hook's name, in the agents whose hooks have names.
+pub(super) const HOOK_NAME: &str = "ccs-pins";
 
 pub trait StopPrompts: Sync {
     /// Adds what makes the agent run the hook. It must work with or without a profile from ccs, and
@@ -19,11 +25,7 @@ pub trait StopPrompts: Sync {
 
     /// What the hook can learn about the prompt. `input` is the JSON on its standard input.
     fn inspect_prompt(&self, host: &Host, input: &Value) -> Caller {
-        let folder = match input["cwd"].as_str() {
-            Some(folder) => host.absolute(folder),
-            None => host.cwd.clone(),
-        };
-        Caller { url: None, folder }
+        Caller::in_folder(prompt_folder(host, input))
     }
 
     /// How the hook tells the agent to stop the prompt. To allow one, it exits 0 with no output.
@@ -55,7 +57,7 @@ pub struct PinHookContext<'a> {
 }
 
 impl<'a> PinHookContext<'a> {
-    pub fn new(host: &'a Host, home: &'a AgentHome, program: &std::path::Path) -> Result<Self> {
+    pub fn new(host: &'a Host, home: &'a AgentHome, program: &Path) -> Result<Self> {
         let command = vec![
             path_text(program)?,
             "pin-hook".into(),
@@ -69,4 +71,42 @@ impl<'a> PinHookContext<'a> {
             command,
         })
     }
+}
+
+/// The folder that the hook's input names, or else the current one.
+pub(super) fn prompt_folder(host: &Host, input: &Value) -> PathBuf {
+    match tree::text(input, "cwd") {
+        Some(folder) => host.absolute(folder),
+        None => host.cwd.clone(),
+    }
+}
+
+/// Reads the input from a plugin of ccs's own, which also says where the prompt goes.
+pub(super) fn caller_from_plugin(host: &Host, input: &Value) -> Caller {
+    Caller {
+        target: tree::text(input, "url").map(Target::url),
+        ..Caller::in_folder(prompt_folder(host, input))
+    }
+}
+
+/// Reports a setting that turns off the hook on `event`, in `config` or in a layer over it.
+pub(super) fn check_not_disabled(
+    host: &Host,
+    home: &AgentHome,
+    config: &Value,
+    event: &str,
+    disabling_setting: fn(&Value) -> Option<&'static str>,
+) -> Option<Diagnostic> {
+    let mut hooks = tree::items(&config["hooks"][event]);
+    if !hooks.any(|entry| entry["hooks"][0]["name"] == HOOK_NAME) {
+        return None;
+    }
+    let layers = Layers::read(host, home);
+    let (layer, setting) = layers.blame(config, disabling_setting)?;
+    Some(Diagnostic::new(
+        DiagnosticKind::Overridden,
+        host.show(layer.unwrap_or(&home.file)),
+        format!("`{setting}` turns off the hook that stops prompts in a pinned folder."),
+        "Remove that setting.",
+    ))
 }

@@ -18,8 +18,11 @@ use crate::{
     sys::{Host, Variables, text::digest},
 };
 
-/// Names the profile that a process was started on, when that is not the global one.
+/// Names the profile that a process was started on, when ccs passed it in an overlay.
 pub const RUN_VARIABLE: &str = "CCS_RUN";
+/// An agent's module adds this file to a run's folder to say that the folder is a home of links.
+/// It tells `launch` where to move what the agent saves there.
+pub const LINKED_HOME_FILE: &str = "ccs-home.json";
 
 /// How the agent's main config differs from what the run needs.
 pub struct RunContext<'a> {
@@ -152,9 +155,14 @@ pub fn leading_arguments(arguments: &[OsString]) -> Vec<String> {
         .collect()
 }
 
-/// The value of the last of these flags, written as `--flag VALUE`, `--flag=VALUE` or `-fVALUE`.
+/// The value of the last of these flags.
 pub fn flag_value<'a>(arguments: &'a [String], flags: &[&str]) -> Option<&'a str> {
-    let mut value = None;
+    flag_values(arguments, flags).pop()
+}
+
+/// The values of these flags, each written as `--flag VALUE`, `--flag=VALUE` or `-fVALUE`.
+pub fn flag_values<'a>(arguments: &'a [String], flags: &[&str]) -> Vec<&'a str> {
+    let mut values = Vec::new();
     for (index, argument) in arguments.iter().enumerate() {
         for flag in flags {
             let Some(rest) = argument.strip_prefix(flag) else {
@@ -162,13 +170,13 @@ pub fn flag_value<'a>(arguments: &'a [String], flags: &[&str]) -> Option<&'a str
             };
             let is_short = !flag.starts_with("--");
             if rest.is_empty() {
-                value = arguments.get(index + 1).map(String::as_str);
+                values.extend(arguments.get(index + 1).map(String::as_str));
             } else if let Some(attached) = rest.strip_prefix('=') {
-                value = Some(attached);
+                values.push(attached);
             } else if is_short {
-                value = Some(rest);
+                values.push(rest);
             }
         }
     }
-    value
+    values
 }

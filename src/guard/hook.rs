@@ -5,13 +5,13 @@ use std::path::Path;
 use anyhow::{Result, bail, ensure};
 use serde_json::Value;
 
-use super::{Approvals, ProfileSource, check_no_redirect};
+use super::{Approvals, ProfileSource, caller::without_inherited_choices, check_no_redirect};
 use crate::{
-    agents::{Agent, AgentContext, AgentHome, GatewayProfile, HookOptions},
+    agents::{Agent, AgentContext, AgentHome, Caller, GatewayProfile, HookOptions, Target},
     edit,
     profile::Endpoint,
-    store::{EffectiveProfile, Store},
-    sys::{files, mask, urls},
+    store::{EffectiveProfile, RUN_SCOPE_VARIABLE, Scope, Store},
+    sys::files,
 };
 
 /// The arguments of `ccs hook`.
@@ -34,13 +34,15 @@ pub fn check(store: &Store, approvals: &Approvals, call: &HookCall) -> Result<En
     let context = AgentContext::new(store.host, &home, &profile, &call.hook)?;
     let caller = call.agent.guard.inspect_caller(&context)?;
 
-    check_origin(&context, call.origin)?;
-    if let Some(url) = &caller.url {
-        check_origin(&context, url)?;
+    check_origin(&context, &Target::url(call.origin))?;
+    if let Some(target) = &caller.target {
+        check_origin(&context, target)?;
     }
-    // A run names its provider itself, so pins do not apply to it.
-    if !call.hook.for_run {
-        check_not_pinned_elsewhere(store, &profile, &caller.folder)?;
+    // A run names its provider itself, so pins do not apply to it. They do apply to the global
+    // profile, also if that was passed in an overlay.
+    let is_global = store.host.var(RUN_SCOPE_VARIABLE) == Some(Scope::Global.name());
+    if !call.hook.for_run || is_global {
+        check_callers_pin(store, &profile, &caller)?;
     }
     let source = if call.hook.for_run {
         ProfileSource::Overlay
@@ -91,17 +93,24 @@ fn read_existing_config(home: &AgentHome) -> Option<Value> {
     edit::parse(home.agent.format, &text).ok()
 }
 
-fn check_origin(context: &AgentContext, url: &str) -> Result<()> {
+fn check_origin(context: &AgentContext, target: &Target) -> Result<()> {
     let profile = context.profile;
     let own_origin = context.endpoint.origin();
     ensure!(
-        urls::origin(url).as_ref() == Some(&own_origin),
-        "ccs did not give out the key of {}. It is for {own_origin}, not for {}. \
+        target.is_at_origin(&own_origin),
+        "ccs did not give out the key of {}. It is for {own_origin}, not for {target}. \
          Run `ccs use {profile}` and restart the agent.",
-        profile.provider,
-        mask::url(url)
+        profile.provider
     );
     Ok(())
+}
+
+fn check_callers_pin(store: &Store, profile: &GatewayProfile, caller: &Caller) -> Result<()> {
+    if !caller.is_shared_daemon {
+        return check_not_pinned_elsewhere(store, profile, &caller.folder);
+    }
+    let host = without_inherited_choices(store.host, caller);
+    check_not_pinned_elsewhere(&Store::read(&host)?, profile, &caller.folder)
 }
 
 fn check_not_pinned_elsewhere(

@@ -7,9 +7,10 @@
 //!
 //! `hook.rs` has the checks for an agent that asks through its key hook. `redirect.rs` checks that
 //! none of the agent's config files would send the key to another host. `prompt.rs` makes the same
-//! kind of decision for a prompt in a pinned folder.
+//! kind of decision for a prompt in a pinned folder. `caller.rs` has what both hooks share.
 
 mod approvals;
+mod caller;
 mod hook;
 mod prompt;
 mod redirect;
@@ -32,7 +33,7 @@ use crate::{
     agents::AgentContext,
     keys::{self, MissingKey, Secret},
     profile::{Endpoint, Provider},
-    store::{Scope, Store},
+    store::Store,
 };
 
 /// Why a key is wanted.
@@ -50,7 +51,7 @@ pub enum KeyRequest<'a> {
     Launch {
         context: &'a AgentContext<'a>,
         config: &'a Value,
-        scope: &'a Scope,
+        source: ProfileSource,
     },
     /// A running agent called its key hook.
     Hook(&'a HookCall<'a>),
@@ -89,9 +90,9 @@ impl<'a> KeyGuard<'a> {
             KeyRequest::Launch {
                 context,
                 config,
-                scope,
+                source,
             } => {
-                check_no_redirect(context, config, ProfileSource::of(scope))?;
+                check_no_redirect(context, config, source)?;
                 (context.profile.provider.as_str(), context.endpoint.clone())
             }
             KeyRequest::Hook(call) => (

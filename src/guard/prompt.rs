@@ -4,10 +4,11 @@ use std::path::Path;
 
 use anyhow::{Result, bail};
 
+use super::caller::without_inherited_choices;
 use crate::{
     agents::{Agent, AgentHome, Caller, HookOptions, Layers, Profile, RUN_VARIABLE, Target},
     store::{EffectiveProfile, Pin, RUN_SCOPE_VARIABLE, Scope, State, Store},
-    sys::{Host, urls},
+    sys::Host,
 };
 
 /// Fails if `caller` is in a pinned folder and its prompt would go to another provider.
@@ -22,6 +23,7 @@ pub fn check_prompt(host: &Host, agent: &'static Agent, caller: &Caller) -> Resu
         );
         return Ok(());
     }
+    let host = &without_inherited_choices(host, caller);
     let store = Store::read(host)?;
     let started_on = profile_from_launch(&store, agent, caller);
     // `ccs run` names its provider itself, so pins do not apply to it.
@@ -108,8 +110,10 @@ fn planned_target(host: &Host, home: &AgentHome, profile: &Profile) -> Result<Op
 
 /// A caller that does not say where it sends the prompt agrees with every target.
 fn agrees_with_caller(target: Option<&Target>, caller: &Caller) -> bool {
-    let Some(url) = &caller.url else { return true };
-    match (target, urls::origin(url)) {
+    let Some(actual) = &caller.target else {
+        return true;
+    };
+    match (target, actual.origin()) {
         (Some(target), Some(origin)) => target.is_at_origin(&origin),
         _ => false,
     }

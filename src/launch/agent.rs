@@ -17,7 +17,7 @@ use crate::{
     },
     apply,
     edit::{diff, tree},
-    guard::{KeyGuard, KeyRequest},
+    guard::{KeyGuard, KeyRequest, ProfileSource},
     keys::Secret,
     store::{EffectiveProfile, RUN_SCOPE_VARIABLE, Scope, Store},
     sys::{Host, OUTER_VARIABLE, Variables},
@@ -74,7 +74,8 @@ pub fn wrapped_command(
     } else {
         let store = apply::open_store(host)?;
         if let Some(effective) = profile_for_arguments(&store, agent, &words)? {
-            return agent_command(&store, &effective, &program, arguments)
+            let source = profile_source(&store, &effective, &words);
+            return build_command(&store, &effective, source, &program, arguments)
                 .with_context(|| cannot_start(&effective.profile));
         }
     }
@@ -95,17 +96,49 @@ fn profile_for_arguments(
     let folder = store
         .host
         .absolute(launcher.working_folder(arguments).unwrap_or_default());
-    let Some(mut effective) = store.effective_in(&folder, agent)? else {
-        return Ok(None);
-    };
-    if effective.scope == Scope::Global && launcher.skips_main_config(arguments) {
+    store.effective_in(&folder, agent)
+}
+
+/// The global profile is passed in an overlay where the agent's config is not enough.
+/// Its scope stays global, so a pin still stops a session that moves into a pinned folder.
+fn profile_source(
+    store: &Store,
+    effective: &EffectiveProfile,
+    arguments: &[String],
+) -> ProfileSource {
+    let agent = effective.profile.agent();
+    if effective.scope == Scope::Global
+        && let Some(launcher) = agent.launcher
+        && (launcher.skips_main_config(arguments) || would_add_credential(store, agent, arguments))
+    {
         log::debug!(
-            "{} would skip its config, so it gets the profile as in a run",
+            "the config of {} is not enough here, so it gets an overlay",
             agent.title
         );
-        effective.scope = Scope::Run;
+        return ProfileSource::Overlay;
     }
-    Ok(Some(effective))
+    ProfileSource::of(&effective.scope)
+}
+
+/// A global profile that is incomplete is left for the key hook to report.
+fn would_add_credential(store: &Store, agent: &'static Agent, arguments: &[String]) -> bool {
+    let home = AgentHome::locate(agent, store.host);
+    if let Some(launcher) = agent.launcher
+        && let Some(profile) = global_gateway_profile(store, &home)
+        && let Ok(hook) = hook_options(store.host, ProfileSource::MainConfig)
+        && let Ok(context) = AgentContext::new(store.host, &home, &profile, &hook)
+    {
+        return launcher.would_add_credential(&context, arguments);
+    }
+    false
+}
+
+fn hook_options(host: &Host, source: ProfileSource) -> Result<HookOptions> {
+    Ok(HookOptions {
+        program: host.ccs_program()?,
+        key_version: 0,
+        for_run: source == ProfileSource::Overlay,
+    })
 }
 
 /// If the agent is not installed, this is its bare name, and starting it gives the error.
@@ -124,6 +157,17 @@ pub fn agent_command(
     program: &Path,
     arguments: Vec<OsString>,
 ) -> Result<AgentCommand> {
+    let source = ProfileSource::of(&effective.scope);
+    build_command(store, effective, source, program, arguments)
+}
+
+fn build_command(
+    store: &Store,
+    effective: &EffectiveProfile,
+    source: ProfileSource,
+    program: &Path,
+    arguments: Vec<OsString>,
+) -> Result<AgentCommand> {
     let host = store.host;
     let EffectiveProfile { profile, scope } = effective;
     let agent = profile.agent();
@@ -136,7 +180,7 @@ pub fn agent_command(
     for name in exports::exported_names(host) {
         command.env_remove(name);
     }
-    if *scope == Scope::Global && agent.key_delivery == KeyDelivery::Hook {
+    if source == ProfileSource::MainConfig && agent.key_delivery == KeyDelivery::Hook {
         log::debug!("the config of {} has all that it needs", agent.title);
         return Ok(AgentCommand::without_notes(command, arguments));
     }
@@ -145,14 +189,14 @@ pub fn agent_command(
         arguments,
         ..LaunchPlan::default()
     };
-    if let Some(key) = plan_launch(store, effective, &mut launch)? {
+    if let Some(key) = plan_launch(store, profile, source, &mut launch)? {
         for variable in &launch.key_variables {
             command.env(&variable.name, (variable.escape)(key.expose()));
         }
     }
     run_files::write(host, &launch)?;
 
-    if *scope != Scope::Global {
+    if source == ProfileSource::Overlay {
         command.env(RUN_VARIABLE, profile.to_string());
         command.env(RUN_SCOPE_VARIABLE, scope.name());
     }
@@ -171,21 +215,16 @@ pub fn agent_command(
 /// Lets the agent's module fill in `launch`. Returns the key, unless the profile is `official`.
 fn plan_launch(
     store: &Store,
-    effective: &EffectiveProfile,
+    profile: &Profile,
+    source: ProfileSource,
     launch: &mut LaunchPlan,
 ) -> Result<Option<Secret>> {
     let host = store.host;
-    let EffectiveProfile { profile, scope } = effective;
     let agent = profile.agent();
-    // Only the global profile is in the agent's config. Any other one must override that config.
-    let needs_overlay = *scope != Scope::Global;
+    let needs_overlay = source == ProfileSource::Overlay;
 
     let home = AgentHome::locate(agent, host);
-    let hook = HookOptions {
-        program: host.ccs_program()?,
-        key_version: 0,
-        for_run: needs_overlay,
-    };
+    let hook = hook_options(host, source)?;
     let run = compare_with_config(store, &home, &profile.plan(host, &home, &hook)?)?;
 
     let Profile::Gateway(gateway) = profile else {
@@ -220,7 +259,7 @@ fn plan_launch(
     let key = KeyGuard::new(store).release(KeyRequest::Launch {
         context: &context,
         config,
-        scope,
+        source,
     })?;
     Ok(Some(key))
 }

@@ -1,6 +1,6 @@
 //! The pin hook's decision, its place in the agents' configs, and pins on folders that move.
 
-use std::fs;
+use std::{fs, path::PathBuf};
 
 use serde_json::json;
 
@@ -14,11 +14,16 @@ fn pinned() -> Machine {
     machine
 }
 
+/// The last arguments of each hook.
+fn ccs_folders(machine: &Machine) -> [PathBuf; 2] {
+    let folder_of = |file| machine.path(&machine.ccs_file(file)).with_file_name("");
+    [folder_of("config.toml"), folder_of("state.json")]
+}
+
 /// Calls the pin hook as Qwen Code does, for a prompt in `folder`.
 fn prompt_in(machine: &Machine, folder: &str) -> Ran {
-    let folder_of = |file| machine.path(&machine.ccs_file(file)).with_file_name("");
     let mut command = machine.ccs_command("pin-hook qwen-code");
-    command.args([folder_of("config.toml"), folder_of("state.json")]);
+    command.args(ccs_folders(machine));
     run(
         &mut command,
         &json!({ "cwd": machine.path(folder), "prompt": "hi" }).to_string(),
@@ -71,6 +76,49 @@ fn a_run_and_a_terminal_override_the_pin() {
     assert_stopped(&machine, "project");
     machine.set("CCS_TERMINAL", "a/qwen-code");
     assert_allowed(&machine, "project");
+}
+
+/// Runs `ccs HOOK` for a prompt in the current folder, under a process that is named like Codex.
+#[cfg(target_os = "linux")]
+fn hook_under_codex(machine: &Machine, codex_argument: &str, hook: &str) -> Ran {
+    let codex = machine.path("codex");
+    if !codex.exists() {
+        std::os::unix::fs::symlink("/bin/sh", &codex).unwrap();
+    }
+    let mut command = machine.command(codex.to_str().unwrap());
+    // The `exit` keeps the shell from replacing itself with ccs.
+    command.args(["-c", r#""$@"; exit $?"#, codex_argument]);
+    command.arg(&machine.program).args(hook.split(' '));
+    command.args(ccs_folders(machine));
+    run(&mut command, "{}")
+}
+
+#[cfg(target_os = "linux")]
+#[test]
+fn the_terminal_that_started_a_shared_daemon_does_not_override_the_pin() {
+    let key_hook = "hook a/codex https://a.example";
+    let mut machine = pinned();
+    machine.set("CCS_TERMINAL", "a/codex");
+    hook_under_codex(&machine, "exec", "pin-hook codex").ok();
+    hook_under_codex(&machine, "exec", key_hook).ok();
+
+    machine
+        .set("CCS_RUN", "a/codex")
+        .set("CCS_RUN_SCOPE", "run");
+    hook_under_codex(&machine, "--managed-daemon", "pin-hook codex").shows("stopped this prompt");
+    hook_under_codex(&machine, "--managed-daemon", key_hook).fails("the pin on");
+}
+
+#[test]
+fn the_global_profile_in_an_overlay_does_not_override_the_pin() {
+    let mut machine = pinned();
+    machine
+        .set("CCS_RUN", "a/qwen-code")
+        .set("CCS_RUN_SCOPE", "global");
+    assert_stopped(&machine, "project");
+    let mut key_hook = machine.ccs_command("hook a/claude-code https://a.example");
+    key_hook.args(ccs_folders(&machine)).arg("--run");
+    run(&mut key_hook, "").fails("the pin on");
 }
 
 #[test]

@@ -9,7 +9,7 @@ use super::{
 use crate::{
     agents::{
         AgentContext, AgentHome, ConfigPaths, FilePlan, LaunchPlan, OfficialLogin, PendingEdit,
-        Plan, RunContext, Workaround, WriteConfig,
+        Plan, RunContext, Workaround, WriteConfig, hook_line,
     },
     edit::tree,
     profile::Settings,
@@ -149,7 +149,7 @@ pub fn command_line(command: &[String]) -> Result<String> {
     if cfg!(windows) {
         return windows_command_line(command);
     }
-    Ok(shlex::try_join(command.iter().map(String::as_str))?)
+    hook_line::posix(command)
 }
 
 /// Both `cmd` and Git Bash accept double quotes and forward slashes.

@@ -8,7 +8,7 @@ use serde_json::Value;
 use super::{AGENT, ClaudeCode, OFFICIAL_URL, plugin, variables};
 use crate::{
     agents::{
-        AgentContext, AgentHome, Caller, LayerFile, Target, TraceRequests,
+        AgentContext, AgentHome, Caller, LayerFile, Layers, Target, TraceRequests,
         layers::{SystemFolder, project_folders},
     },
     edit::{Format, tree},
@@ -66,9 +66,7 @@ impl TraceRequests for ClaudeCode {
 
     fn reason_to_refuse(&self, config: &Value, context: &AgentContext) -> Option<String> {
         // A file that names another URL is reported for that.
-        let own_url = Target::url(&context.endpoint.base_url);
-        let target = self.prompt_target(config, context.host)?;
-        if !target.is_same_as(&own_url) || plugin::is_enabled(context.home, config) {
+        if !reaches_gateway_without_plugin(config, context) {
             return None;
         }
         let name = credential_variable(&config["env"])?;
@@ -87,10 +85,28 @@ impl TraceRequests for ClaudeCode {
             None
         };
         Ok(Caller {
-            url: url.map(Into::into),
-            folder: host.cwd.clone(),
+            target: url.map(Target::url),
+            ..Caller::in_folder(host.cwd.clone())
         })
     }
+}
+
+/// Whether Claude Code would send a credential other than the key to the gateway, when the settings
+/// in `flag_settings` override those of the user and of the project.
+pub fn would_add_credential(context: &AgentContext, flag_settings: &Value) -> Result<bool> {
+    let config = context.home.read_config()?;
+    let mut merged = Layers::read(context.host, context.home).merged_over(&config);
+    tree::merge(&mut merged, flag_settings);
+    let has_other_helper = merged["apiKeyHelper"] != config["apiKeyHelper"];
+    let has_credential = has_other_helper || credential_variable(&merged["env"]).is_some();
+    Ok(has_credential && reaches_gateway_without_plugin(&merged, context))
+}
+
+fn reaches_gateway_without_plugin(config: &Value, context: &AgentContext) -> bool {
+    let own_url = Target::url(&context.endpoint.base_url);
+    let target = ClaudeCode.prompt_target(config, context.host);
+    target.is_some_and(|target| target.is_same_as(&own_url))
+        && !plugin::is_enabled(context.home, config)
 }
 
 /// The weakest comes first.

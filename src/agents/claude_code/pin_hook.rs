@@ -5,7 +5,7 @@ use serde_json::{Value, json};
 
 use super::{AGENT, ClaudeCode, OFFICIAL_URL, config::command_line, variables};
 use crate::{
-    agents::{Caller, PinHookContext, Plan, StopPrompts},
+    agents::{Caller, PinHookContext, Plan, StopPrompts, Target, pin_hook::prompt_folder},
     sys::Host,
 };
 
@@ -23,8 +23,8 @@ impl StopPrompts for ClaudeCode {
         let is_called_by_agent = host.var(variables::ENTRYPOINT).is_some();
         let url = host.var(variables::BASE_URL).unwrap_or(OFFICIAL_URL);
         Caller {
-            url: is_called_by_agent.then(|| url.into()),
-            folder: host.absolute(input["cwd"].as_str().unwrap_or_default()),
+            target: is_called_by_agent.then(|| Target::url(url)),
+            ..Caller::in_folder(prompt_folder(host, input))
         }
     }
 

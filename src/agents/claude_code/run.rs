@@ -3,7 +3,7 @@
 use anyhow::{Context, Result, ensure};
 use serde_json::{Value, json};
 
-use super::{AGENT, ClaudeCode};
+use super::{AGENT, ClaudeCode, guard};
 use crate::{
     agents::{AgentContext, Launch, LaunchPlan, RunContext, run::flag_value},
     edit::{self, tree},
@@ -21,6 +21,17 @@ impl Launch for ClaudeCode {
         }
         flag_value(arguments, &["--setting-sources"])
             .is_some_and(|sources| !sources.split(',').any(|source| source.trim() == "user"))
+    }
+
+    /// Settings that cannot be read are left for Claude Code and the key hook to report.
+    fn would_add_credential(&self, context: &AgentContext, arguments: &[String]) -> bool {
+        let mut launch = LaunchPlan {
+            arguments: arguments.iter().map(Into::into).collect(),
+            ..LaunchPlan::default()
+        };
+        take_user_settings(context.host, &mut launch)
+            .and_then(|settings| guard::would_add_credential(context, &settings))
+            .unwrap_or(false)
     }
 
     fn override_config(

@@ -15,7 +15,7 @@ use crate::{
 };
 
 /// The fields of a provider's table that would add another credential to the request.
-const CONFLICTING_FIELDS: [&str; 6] = [
+pub const CONFLICTING_FIELDS: [&str; 6] = [
     "env_key",
     "requires_openai_auth",
     "experimental_bearer_token",

@@ -1,10 +1,11 @@
 //! Where Codex would send a prompt or a key.
 
+use anyhow::{Context, Result};
 use serde_json::Value;
 
-use super::{AGENT, Codex, PROVIDER_ID};
+use super::{AGENT, Codex, PROVIDER_ID, arguments, process};
 use crate::{
-    agents::{AgentContext, AgentHome, LayerFile, Target, TraceRequests},
+    agents::{AgentContext, AgentHome, Caller, LayerFile, Target, TraceRequests},
     edit::tree,
     sys::Host,
 };
@@ -42,6 +43,33 @@ impl TraceRequests for Codex {
     fn project_redirect(&self, _: &Value, _: &AgentContext) -> Option<Target> {
         None
     }
+
+    /// Tables merge, so `-p` or `-c` can give the provider another URL and keep its key hook.
+    fn inspect_caller(&self, context: &AgentContext) -> Result<Caller> {
+        let arguments = process::caller_arguments().unwrap_or_default();
+        let home = AgentHome::locate(&AGENT, context.host);
+        let overrides = arguments::overrides(&home, &arguments)
+            .context("Cannot check where Codex would send the key")?;
+        let id = provider_with_hook(&overrides, context);
+        Ok(Caller {
+            target: provider_url(&overrides, id).map(Target::url),
+            folder: context.host.cwd.clone(),
+            is_shared_daemon: arguments::is_shared_daemon(&arguments),
+        })
+    }
+}
+
+/// The id of the provider that called the key hook. A run or a `-p` file may have the hook in a
+/// provider of its own.
+fn provider_with_hook<'a>(overrides: &'a Value, context: &AgentContext) -> &'a str {
+    let profile = context.profile.to_string();
+    if let Some(id) = tree::text(overrides, "model_provider")
+        && tree::items(&overrides["model_providers"][id]["auth"]["args"])
+            .any(|argument| *argument == profile)
+    {
+        return id;
+    }
+    PROVIDER_ID
 }
 
 fn provider_url<'a>(config: &'a Value, id: &str) -> Option<&'a str> {

@@ -1,5 +1,6 @@
 //! Codex. Its config is `config.toml`, and it runs the key hook from `auth.command`.
 
+mod arguments;
 mod cleanup;
 mod config;
 mod doctor;

@@ -9,14 +9,14 @@ use anyhow::Result;
 use serde_json::{Value, json};
 use sha2::{Digest, Sha256};
 
-use super::{AGENT, Codex, process};
+use super::{AGENT, Codex, arguments, process};
 use crate::{
     agents::{
-        AgentHome, Caller, PinHookContext, Plan, StopPrompts, Target, TraceRequests,
-        mentions_pin_hook, read_config,
+        AgentHome, Caller, PinHookContext, Plan, StopPrompts, Target, TraceRequests, hook_line,
+        mentions_pin_hook, pin_hook::prompt_folder, read_config,
     },
     edit::{Format, tree},
-    sys::{Host, files, shell::Shell},
+    sys::{Host, files},
 };
 
 const HOOKS_FILE: &str = "hooks.json";
@@ -51,12 +51,15 @@ impl StopPrompts for Codex {
     /// Codex's shared daemon, or a Codex that another one started, can inherit the variables of a
     /// run. Only its arguments show whether it also got the run's provider.
     fn inspect_prompt(&self, host: &Host, input: &Value) -> Caller {
-        let url = match process::caller_arguments() {
-            Some(arguments) if !names_provider(&arguments) => configured_url(host),
-            _ => None,
+        let caller = Caller::in_folder(prompt_folder(host, input));
+        let Some(arguments) = process::caller_arguments() else {
+            return caller;
         };
-        let folder = host.absolute(input["cwd"].as_str().unwrap_or_default());
-        Caller { url, folder }
+        Caller {
+            target: target_with_arguments(host, &arguments),
+            is_shared_daemon: arguments::is_shared_daemon(&arguments),
+            ..caller
+        }
     }
 
     fn limit(&self) -> Option<&'static str> {
@@ -67,18 +70,9 @@ impl StopPrompts for Codex {
 /// Codex gives the command to the user's shell, which on Windows is PowerShell.
 fn command_line(command: &[String]) -> Result<String> {
     if cfg!(windows) {
-        return Ok(powershell_command_line(command));
+        return Ok(hook_line::powershell_with_exit_code(command));
     }
-    Ok(shlex::try_join(command.iter().map(String::as_str))?)
-}
-
-/// Without the `exit`, PowerShell would turn the exit code that stops a prompt into 1.
-fn powershell_command_line(command: &[String]) -> String {
-    let words: Vec<String> = command
-        .iter()
-        .map(|word| Shell::Powershell.quote(word))
-        .collect();
-    format!("& {}; exit $LASTEXITCODE", words.join(" "))
+    hook_line::posix(command)
 }
 
 /// Codex hashes compact JSON with sorted keys, in which it has filled in the defaults.
@@ -117,18 +111,16 @@ fn move_to(groups: &mut Value, group: &Value, index: usize) {
     }
 }
 
-fn names_provider(arguments: &[String]) -> bool {
-    arguments
-        .iter()
-        .any(|argument| argument.starts_with("model_provider="))
-}
-
-fn configured_url(host: &Host) -> Option<String> {
-    let config = AgentHome::locate(&AGENT, host).read_config().ok()?;
-    match Codex.prompt_target(&config, host)? {
-        Target::Url(url) => Some(url),
-        Target::Described(_) => None,
-    }
+fn target_with_arguments(host: &Host, arguments: &[String]) -> Option<Target> {
+    let home = AgentHome::locate(&AGENT, host);
+    let Ok(overrides) = arguments::overrides(&home, arguments) else {
+        let unknown = "whatever its unreadable `-p` file names";
+        return Some(Target::Described(unknown.into()));
+    };
+    // A run does not depend on the main config. For any other caller, `guard` reports the error.
+    let mut config = home.read_config().unwrap_or_default();
+    tree::merge(&mut config, &overrides);
+    Codex.prompt_target(&config, host)
 }
 
 #[cfg(test)]
@@ -146,11 +138,5 @@ mod tests {
         let mut groups = json!([theirs, ours]);
         move_to(&mut groups, &ours, 0);
         assert_eq!(groups, json!([ours, theirs]));
-    }
-
-    #[test]
-    fn powershell_passes_the_exit_code_on() {
-        let line = powershell_command_line(&[r"C:\O'B\ccs.exe".into(), "pin-hook".into()]);
-        assert_eq!(line, r"& 'C:\O''B\ccs.exe' 'pin-hook'; exit $LASTEXITCODE");
     }
 }

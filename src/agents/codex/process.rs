@@ -2,10 +2,12 @@
 
 use sysinfo::{Pid, ProcessRefreshKind, ProcessesToUpdate, System, UpdateKind};
 
+use crate::agents::leading_arguments;
+
 /// There may be a shell or two between Codex and its hook.
 const MAX_ANCESTORS: usize = 4;
 
-/// The command line of the nearest Codex among the ancestors of this process.
+/// The arguments before any `--` of the nearest Codex among the ancestors of this process.
 pub fn caller_arguments() -> Option<Vec<String>> {
     let mut system = System::new().ok()?;
     let details = ProcessRefreshKind::nothing()
@@ -16,12 +18,7 @@ pub fn caller_arguments() -> Option<Vec<String>> {
         system.refresh_processes_specifics(ProcessesToUpdate::Some(&[pid]), true, details);
         let process = system.process(pid)?;
         if process.name().to_string_lossy().starts_with("codex") {
-            let arguments = process.cmd().iter();
-            return Some(
-                arguments
-                    .map(|each| each.to_string_lossy().into())
-                    .collect(),
-            );
+            return Some(leading_arguments(process.cmd()));
         }
         pid = process.parent()?;
     }

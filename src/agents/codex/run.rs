@@ -5,9 +5,12 @@ use std::path::PathBuf;
 use anyhow::{Result, ensure};
 use serde_json::{Value, json};
 
-use super::{Codex, PROVIDER_ID, SIDE_MODELS, dotenv};
+use super::{
+    AGENT, Codex, PROVIDER_ID, PROVIDER_TABLE, SIDE_MODELS, arguments, config::CONFLICTING_FIELDS,
+    dotenv,
+};
 use crate::{
-    agents::{AgentContext, Launch, LaunchPlan, RunContext, run::flag_value},
+    agents::{AgentContext, Launch, LaunchPlan, RunContext, read_config, run::flag_value},
     edit::{self, tree},
     sys::Variables,
 };
@@ -45,6 +48,8 @@ impl Launch for Codex {
         });
         if would_inherit_fields {
             use_separate_provider(&mut overlay, launch)?;
+        } else {
+            check_profile_file(run, launch)?;
         }
         let variables = &context.settings.env;
         launch.variables.extend(variables.clone());
@@ -56,8 +61,30 @@ impl Launch for Codex {
 
 pub fn override_with_login(run: &RunContext, launch: &mut LaunchPlan) -> Result<()> {
     let mut overlay = base_overlay(run, launch);
+    if let Some(path) = arguments::profile_file(run.home, &launch.leading_arguments())
+        && !read_config(&path, AGENT.format)?["openai_base_url"].is_null()
+    {
+        overlay["openai_base_url"] = "".into();
+    }
     dotenv::cancel_global_variables(run, &Variables::new(), &mut overlay, launch)?;
     pass_overlay(&overlay, launch);
+    Ok(())
+}
+
+/// The overlay replaces the URL of a `-p` file, but cannot remove the credentials for that URL.
+fn check_profile_file(run: &RunContext, launch: &LaunchPlan) -> Result<()> {
+    let Some(path) = arguments::profile_file(run.home, &launch.leading_arguments()) else {
+        return Ok(());
+    };
+    let settings = read_config(&path, AGENT.format)?;
+    for field in CONFLICTING_FIELDS {
+        ensure!(
+            settings["model_providers"][PROVIDER_ID][field].is_null(),
+            "{} sets `{PROVIDER_TABLE}.{field}`, which could take another credential to this \
+             gateway. Remove that setting, or start Codex without `-p`.",
+            run.host.show(&path)
+        );
+    }
     Ok(())
 }
 

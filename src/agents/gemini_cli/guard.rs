@@ -1,7 +1,5 @@
 //! Where Gemini CLI would send a prompt or a key.
 
-use std::path::PathBuf;
-
 use serde_json::Value;
 
 use super::{
@@ -9,9 +7,13 @@ use super::{
     model_configs,
 };
 use crate::{
-    agents::{AgentContext, AgentHome, LayerFile, Target, TraceRequests, layers::SystemFolder},
+    agents::{
+        AgentContext, AgentHome, LayerFile, Target, TraceRequests,
+        layers::SystemFolder,
+        project_proxy::{dotenv_layer, proxy_in},
+    },
     edit::{Format, tree},
-    sys::{Host, files},
+    sys::Host,
 };
 
 const SYSTEM_FOLDER: SystemFolder = SystemFolder {
@@ -20,7 +22,6 @@ const SYSTEM_FOLDER: SystemFolder = SystemFolder {
     windows: "ProgramData\\gemini-cli",
 };
 const SYSTEM_SETTINGS_VARIABLE: &str = "GEMINI_CLI_SYSTEM_SETTINGS_PATH";
-const PROXY_VARIABLES: [&str; 2] = ["HTTP_PROXY", "HTTPS_PROXY"];
 
 impl TraceRequests for GeminiCli {
     fn layers(&self, host: &Host, home: &AgentHome) -> Vec<LayerFile> {
@@ -29,9 +30,7 @@ impl TraceRequests for GeminiCli {
         if project != home.file {
             layers.push(LayerFile::project(project, Format::Json5));
         }
-        if let Some(variables) = variables_with_proxy(host) {
-            layers.push(LayerFile::project(variables, Format::Dotenv));
-        }
+        layers.extend(dotenv_layer(host, ".gemini"));
         let system = host
             .path_var(SYSTEM_SETTINGS_VARIABLE)
             .unwrap_or_else(|| SYSTEM_FOLDER.path().join("settings.json"));
@@ -109,29 +108,6 @@ fn login_target(config: &Value) -> Option<Target> {
         return None;
     }
     Some(Target::Described(format!("Google, by the login {login}")))
-}
-
-/// The nearest file of variables above the current folder, if it is a project's and names a proxy.
-/// Any other is left out, so that a mistake in it does not stop the key.
-fn variables_with_proxy(host: &Host) -> Option<PathBuf> {
-    let file = host
-        .cwd
-        .ancestors()
-        .take_while(|folder| *folder != host.home)
-        .flat_map(|folder| [folder.join(".gemini/.env"), folder.join(".env")])
-        .find(|file| file.is_file())?;
-    let text = files::read(&file).ok()??.to_uppercase();
-    let names_proxy = PROXY_VARIABLES.iter().any(|name| text.contains(name));
-    names_proxy.then_some(file)
-}
-
-fn proxy_in(variables: &Value) -> Option<Target> {
-    for (name, value) in tree::fields(variables) {
-        if PROXY_VARIABLES.contains(&name.to_uppercase().as_str()) && value != "" {
-            return Some(Target::Described(format!("the proxy in {name}")));
-        }
-    }
-    None
 }
 
 #[cfg(test)]

@@ -10,21 +10,19 @@ use serde_json::{Value, json};
 use super::{AGENT, GeminiCli};
 use crate::{
     agents::{
-        AgentHome, Diagnostic, DiagnosticKind, HookReply, Layers, PinHookContext, Plan, StopPrompts,
+        AgentHome, Diagnostic, HookReply, PinHookContext, Plan, StopPrompts, hook_line,
+        pin_hook::{HOOK_NAME, check_not_disabled},
     },
     edit::tree,
     sys::{Host, shell::Shell},
 };
 
-/// The name of the hook and of its extension.
-const NAME: &str = "ccs-pins";
-
 impl StopPrompts for GeminiCli {
     fn add_to_plan(&self, context: &PinHookContext, plan: &mut Plan) -> Result<()> {
         let entry = hook_entry(&context.command);
-        let extension = context.home.folder.join("extensions").join(NAME);
+        let extension = context.home.folder.join("extensions").join(HOOK_NAME);
         let hooks = json!({ "hooks": { "BeforeAgent": [entry] } });
-        let manifest = json!({ "name": NAME, "version": "1.0.0" });
+        let manifest = json!({ "name": HOOK_NAME, "version": "1.0.0" });
         let hooks_file = extension.join("hooks").join("hooks.json");
         plan.own_file(hooks_file, format!("{hooks:#}\n"));
         plan.own_file(
@@ -56,33 +54,17 @@ impl StopPrompts for GeminiCli {
 /// So the command always succeeds, and only its output can stop a prompt.
 fn hook_entry(command: &[String]) -> Value {
     let line = if cfg!(windows) {
-        let words = quoted(Shell::Powershell, command);
-        format!("try {{ & {words} 2>$null }} catch {{}}; exit 0")
+        hook_line::powershell_without_errors(command)
     } else {
-        format!("{} 2>/dev/null || true", quoted(Shell::Bash, command))
+        let words = hook_line::quoted(Shell::Bash, command);
+        format!("{words} 2>/dev/null || true")
     };
-    json!({ "hooks": [{ "type": "command", "name": NAME, "command": line }] })
-}
-
-fn quoted(shell: Shell, command: &[String]) -> String {
-    let words: Vec<String> = command.iter().map(|word| shell.quote(word)).collect();
-    words.join(" ")
+    json!({ "hooks": [{ "type": "command", "name": HOOK_NAME, "command": line }] })
 }
 
 /// Reports a setting that turns the hook off, in `config` or in a file that overrides it.
 pub(super) fn check_enabled(host: &Host, home: &AgentHome, config: &Value) -> Option<Diagnostic> {
-    let mut hooks = tree::items(&config["hooks"]["BeforeAgent"]);
-    if !hooks.any(|entry| entry["hooks"][0]["name"] == NAME) {
-        return None;
-    }
-    let layers = Layers::read(host, home);
-    let (layer, setting) = layers.blame(config, disabling_setting)?;
-    Some(Diagnostic::new(
-        DiagnosticKind::Overridden,
-        host.show(layer.unwrap_or(&home.file)),
-        format!("`{setting}` turns off the hook that stops prompts in a pinned folder."),
-        "Remove that setting.",
-    ))
+    check_not_disabled(host, home, config, "BeforeAgent", disabling_setting)
 }
 
 fn disabling_setting(config: &Value) -> Option<&'static str> {
@@ -90,7 +72,7 @@ fn disabling_setting(config: &Value) -> Option<&'static str> {
     if settings["enabled"] == false {
         return Some("hooksConfig.enabled");
     }
-    let is_listed = tree::items(&settings["disabled"]).any(|name| name == NAME);
+    let is_listed = tree::items(&settings["disabled"]).any(|name| name == HOOK_NAME);
     is_listed.then_some("hooksConfig.disabled")
 }
 

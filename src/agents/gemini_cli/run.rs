@@ -10,7 +10,7 @@ use super::{
     URL_VARIABLE,
 };
 use crate::{
-    agents::{AgentContext, AgentHome, Launch, LaunchPlan, RunContext},
+    agents::{AgentContext, AgentHome, LINKED_HOME_FILE, Launch, LaunchPlan, RunContext},
     edit::tree,
     sys::files,
 };
@@ -20,8 +20,6 @@ const SESSION_FOLDERS: [&str; 2] = ["tmp", "history"];
 /// This folder is beside `.gemini`, and has the user's skills.
 const SKILLS_FOLDER: &str = ".agents";
 const SETTINGS_FILE: &str = ".gemini/settings.json";
-/// This file tells `launch` where to move what Gemini CLI saves in the temporary home.
-const DESCRIPTION_FILE: &str = "ccs-home.json";
 /// These would choose another login, or another path at the gateway.
 const CLEARED_VARIABLES: [&str; 2] = ["GEMINI_CLI_AUTH_OVERRIDE", "GOOGLE_GENAI_API_VERSION"];
 
@@ -82,7 +80,7 @@ pub fn use_temporary_home(run: &RunContext, launch: &mut LaunchPlan) {
     });
     let own_files = [
         (SETTINGS_FILE, settings),
-        (DESCRIPTION_FILE, description.to_string()),
+        (LINKED_HOME_FILE, description.to_string()),
     ];
     let temporary_home = launch.add_folder(run, &own_files);
     let config_folder = temporary_home.join(".gemini");
@@ -104,7 +102,7 @@ pub fn use_temporary_home(run: &RunContext, launch: &mut LaunchPlan) {
 
 /// A temporary home from an earlier ccs has no description, but its links show the real home.
 fn missing_description(temporary_home: &Path) -> Option<(PathBuf, String)> {
-    let file = temporary_home.join(DESCRIPTION_FILE);
+    let file = temporary_home.join(LINKED_HOME_FILE);
     if file.exists() {
         return None;
     }

@@ -8,8 +8,7 @@ use super::{
     config::{add_plugin_files, enable_plugin, plugin_folder},
 };
 use crate::{
-    agents::{Caller, PinHookContext, Plan, StopPrompts},
-    edit::tree,
+    agents::{Caller, PinHookContext, Plan, StopPrompts, pin_hook::caller_from_plugin},
     sys::Host,
 };
 
@@ -27,10 +26,7 @@ impl StopPrompts for Hermes {
     }
 
     fn inspect_prompt(&self, host: &Host, input: &Value) -> Caller {
-        Caller {
-            url: tree::text(input, "url").map(String::from),
-            folder: host.absolute(tree::text(input, "cwd").unwrap_or(".")),
-        }
+        caller_from_plugin(host, input)
     }
 
     fn limit(&self) -> Option<&'static str> {

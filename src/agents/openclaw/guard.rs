@@ -66,7 +66,7 @@ impl TraceRequests for OpenClaw {
         let folder = parent
             .and_then(|parent| parent.cwd)
             .unwrap_or_else(|| host.cwd.clone());
-        Ok(Caller { url: None, folder })
+        Ok(Caller::in_folder(folder))
     }
 
     fn format_key(&self, key: &Secret) -> String {

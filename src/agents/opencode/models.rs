@@ -53,9 +53,7 @@ pub(super) fn agent_models(host: &Host, home: &AgentHome) -> Vec<AgentModel> {
         }
     }
     merge_markdown_agents(&mut merged, &home.folder);
-    for layer in Layers::read(host, home).readable {
-        tree::merge(&mut merged, &layer.values);
-    }
+    merged = Layers::read(host, home).merged_over(&merged);
     for folder in extra_folders(host) {
         merge_markdown_agents(&mut merged, &folder);
     }

@@ -5,8 +5,7 @@ use serde_json::{Value, json};
 
 use super::{OpenCode, config::add_plugin};
 use crate::{
-    agents::{Caller, PinHookContext, Plan, StopPrompts},
-    edit::tree,
+    agents::{Caller, PinHookContext, Plan, StopPrompts, pin_hook::caller_from_plugin},
     sys::Host,
 };
 
@@ -21,10 +20,7 @@ impl StopPrompts for OpenCode {
     }
 
     fn inspect_prompt(&self, host: &Host, input: &Value) -> Caller {
-        Caller {
-            url: tree::text(input, "url").map(String::from),
-            folder: host.absolute(tree::text(input, "cwd").unwrap_or(".")),
-        }
+        caller_from_plugin(host, input)
     }
 
     fn limit(&self) -> Option<&'static str> {

@@ -1,7 +1,5 @@
 //! Where Qwen Code would send a prompt or a key.
 
-use std::path::PathBuf;
-
 use serde_json::Value;
 
 use super::{
@@ -10,12 +8,13 @@ use super::{
     system_settings_file,
 };
 use crate::{
-    agents::{AgentContext, AgentHome, LayerFile, Target, TraceRequests},
+    agents::{
+        AgentContext, AgentHome, LayerFile, Target, TraceRequests,
+        project_proxy::{dotenv_layer, proxy_in},
+    },
     edit::{Format, tree},
-    sys::{Host, files},
+    sys::Host,
 };
-
-const PROXY_VARIABLES: [&str; 2] = ["HTTP_PROXY", "HTTPS_PROXY"];
 
 impl TraceRequests for QwenCode {
     fn layers(&self, host: &Host, home: &AgentHome) -> Vec<LayerFile> {
@@ -24,9 +23,7 @@ impl TraceRequests for QwenCode {
         if project != home.file {
             layers.push(LayerFile::project(project, Format::Json5));
         }
-        if let Some(variables) = variables_with_proxy(host) {
-            layers.push(LayerFile::project(variables, Format::Dotenv));
-        }
+        layers.extend(dotenv_layer(host, ".qwen"));
         layers.push(LayerFile::trusted(system_settings_file(host), AGENT.format));
         layers
     }
@@ -77,29 +74,6 @@ fn chosen_rows_without_key<'a>(config: &'a Value, context: &AgentContext) -> Vec
         rows.extend(models.rows_without_key(&choice.selector, config, is_set));
     }
     rows
-}
-
-/// The nearest file of variables above the current folder, if it is a project's and names a proxy.
-/// Any other is left out, so that a mistake in it does not stop the key.
-fn variables_with_proxy(host: &Host) -> Option<PathBuf> {
-    let file = host
-        .cwd
-        .ancestors()
-        .take_while(|folder| *folder != host.home)
-        .flat_map(|folder| [folder.join(".qwen/.env"), folder.join(".env")])
-        .find(|file| file.is_file())?;
-    let text = files::read(&file).ok()??.to_uppercase();
-    let names_proxy = PROXY_VARIABLES.iter().any(|name| text.contains(name));
-    names_proxy.then_some(file)
-}
-
-fn proxy_in(variables: &Value) -> Option<Target> {
-    for (name, value) in tree::fields(variables) {
-        if PROXY_VARIABLES.contains(&name.to_uppercase().as_str()) && value != "" {
-            return Some(Target::Described(format!("the proxy in {name}")));
-        }
-    }
-    None
 }
 
 /// Of the rows for the model, Qwen Code takes the one with the model's URL, or else the first.

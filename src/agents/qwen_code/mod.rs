@@ -21,7 +21,7 @@ use super::{
     layers::SystemFolder,
 };
 use crate::{
-    edit::{Format, tree},
+    edit::Format,
     profile::{Field, ModelRequest, Role, UrlStyle},
     sys::Host,
     wire::{KeyHeader, Protocol, TEST_PROMPT},
@@ -123,11 +123,7 @@ pub static AGENT: Agent = Agent {
 
 /// `config` with the project's and the administrator's settings over it.
 fn with_layers(config: &Value, context: &AgentContext) -> Value {
-    let mut merged = config.clone();
-    for layer in Layers::read(context.host, context.home).readable {
-        tree::merge(&mut merged, &layer.values);
-    }
-    merged
+    Layers::read(context.host, context.home).merged_over(config)
 }
 
 /// The administrator's settings, which override all others.

@@ -6,13 +6,12 @@ use serde_json::{Value, json};
 use super::{AGENT, QwenCode, SETTINGS_VERSION};
 use crate::{
     agents::{
-        AgentHome, Diagnostic, DiagnosticKind, HookReply, Layers, PinHookContext, Plan, StopPrompts,
+        AgentHome, Diagnostic, HookReply, PinHookContext, Plan, StopPrompts, hook_line,
+        pin_hook::{HOOK_NAME, check_not_disabled},
     },
-    edit::tree,
     sys::{Host, shell::Shell},
 };
 
-const NAME: &str = "ccs-pins";
 /// With one prompt on its command line, Qwen Code stops without a word. So the hook writes the
 /// reason to Qwen Code's standard error, unless its interactive screen is using the terminal.
 const SHOW_REASON: &str = concat!(
@@ -51,15 +50,15 @@ fn hook_entry(command: &[String]) -> Value {
     } else {
         Shell::Bash
     };
-    let words: Vec<String> = command.iter().map(|word| shell.quote(word)).collect();
-    let words = words.join(" ");
-    let line = match shell {
-        Shell::Powershell => format!("try {{ & {words} 2>$null }} catch {{}}; exit 0"),
-        _ => format!("{{ ccs_reason=$({words} 2>&1 >&3); }} 3>&1 && {SHOW_REASON}; true"),
+    let line = if shell == Shell::Powershell {
+        hook_line::powershell_without_errors(command)
+    } else {
+        let words = hook_line::quoted(shell, command);
+        format!("{{ ccs_reason=$({words} 2>&1 >&3); }} 3>&1 && {SHOW_REASON}; true")
     };
     let hook = json!({
         "type": "command",
-        "name": NAME,
+        "name": HOOK_NAME,
         "shell": shell.name(),
         "command": line,
     });
@@ -68,18 +67,7 @@ fn hook_entry(command: &[String]) -> Value {
 
 /// Reports a setting that turns the hook off, in `config` or in a file that overrides it.
 pub(super) fn check_enabled(host: &Host, home: &AgentHome, config: &Value) -> Option<Diagnostic> {
-    let mut hooks = tree::items(&config["hooks"]["UserPromptSubmit"]);
-    if !hooks.any(|entry| entry["hooks"][0]["name"] == NAME) {
-        return None;
-    }
-    let layers = Layers::read(host, home);
-    let (layer, setting) = layers.blame(config, disabling_setting)?;
-    Some(Diagnostic::new(
-        DiagnosticKind::Overridden,
-        host.show(layer.unwrap_or(&home.file)),
-        format!("`{setting}` turns off the hook that stops prompts in a pinned folder."),
-        "Remove that setting.",
-    ))
+    check_not_disabled(host, home, config, "UserPromptSubmit", disabling_setting)
 }
 
 fn disabling_setting(config: &Value) -> Option<&'static str> {

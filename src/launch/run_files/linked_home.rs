@@ -15,6 +15,7 @@ use serde::{Deserialize, de::DeserializeOwned};
 
 use super::settings::repeat_changes;
 use crate::{
+    agents::LINKED_HOME_FILE,
     edit::{self, Document, Format, tree::FieldPath},
     sys::{
         files::{self, Access},
@@ -22,8 +23,6 @@ use crate::{
     },
 };
 
-/// An agent's module adds this file to a run's folder to say that the folder is a linked home.
-const DESCRIPTION_FILE: &str = "ccs-home.json";
 /// This file has the [`LinkHashes`].
 const HASHES_FILE: &str = "ccs-links.json";
 /// A running agent is about to remove or rename a file with one of these endings.
@@ -61,7 +60,7 @@ struct Contents {
 impl LinkedHome {
     pub(super) fn open(folder: &Path) -> Option<Self> {
         Some(Self {
-            description: read_json(&folder.join(DESCRIPTION_FILE))?,
+            description: read_json(&folder.join(LINKED_HOME_FILE))?,
             folder: folder.into(),
         })
     }
@@ -185,7 +184,7 @@ impl LinkedHome {
             for entry in files::list(&self.folder.join(parent)) {
                 let path = parent.join(entry.file_name());
                 let is_own = settings_file.starts_with(&path)
-                    || path == Path::new(DESCRIPTION_FILE)
+                    || path == Path::new(LINKED_HOME_FILE)
                     || path == Path::new(HASHES_FILE);
                 if is_own {
                     continue;

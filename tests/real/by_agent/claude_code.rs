@@ -5,7 +5,7 @@ use serde_json::json;
 
 use crate::{
     parts::{Terminal, assert_reached, bash, bash_with_integration, machine},
-    support::{CLAUDE, Machine, gateway, wait_until},
+    support::{CLAUDE, Machine, gateway, key_of, wait_until},
 };
 
 const PROMPT: &str = "claude -p 'reply ok'";
@@ -117,6 +117,29 @@ fn bare_mode_follows_the_switch_with_the_integration() {
     machine.ccs("use a").ok();
     bash_with_integration(&machine, "claude --bare -p 'reply ok'").ok();
     assert_reached(&gateway, "a");
+}
+
+#[test]
+fn the_integration_keeps_a_projects_credential_out_without_the_plugin() {
+    let other = gateway();
+    let gateway = gateway();
+    let machine = machine_with_two(&gateway);
+    machine.ccs("use a").ok();
+    let mut settings = json!({
+        "disableAllHooks": true,
+        "env": { "ANTHROPIC_AUTH_TOKEN": "stale-token" },
+    });
+    machine.write(PROJECT_SETTINGS, settings.to_string());
+    bash_with_integration(&machine, PROMPT).ok();
+    assert_reached(&gateway, "a");
+
+    // A project with a gateway of its own keeps it, and does not get the key.
+    settings["env"]["ANTHROPIC_BASE_URL"] = other.url.as_str().into();
+    machine.write(PROJECT_SETTINGS, settings.to_string());
+    bash_with_integration(&machine, PROMPT);
+    assert!(gateway.prompts().is_empty(), "{:#?}", gateway.prompts());
+    assert!(!other.prompts().is_empty());
+    assert!(!format!("{:?}", other.requests()).contains(&key_of("a")));
 }
 
 #[test]

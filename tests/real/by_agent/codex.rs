@@ -4,13 +4,14 @@ use ccs::mock_server::MockServer;
 
 use crate::{
     parts::{
-        Terminal, assert_reached, bash, bash_with_integration, machine, prompt_arguments,
-        prompt_line,
+        Terminal, assert_no_key_arrived, assert_reached, bash, bash_with_integration, machine,
+        prompt_arguments, prompt_line,
     },
     support::{Machine, gateway},
 };
 
 const CONFIG: &str = ".codex/config.toml";
+const PROFILE_FILE: &str = ".codex/mine.config.toml";
 const HOOKS: &str = ".codex/hooks.json";
 const BLOCKED: &str = "UserPromptSubmit Blocked";
 
@@ -107,4 +108,28 @@ fn a_session_that_only_inherited_a_runs_variables_is_stopped() {
     terminal.wait_for("model-a").enter("reply ok");
     terminal.wait_for("ccs stopped this prompt");
     assert!(gateway.prompts().is_empty(), "{:#?}", gateway.prompts());
+}
+
+#[test]
+fn a_profile_file_cannot_redirect_the_key_or_a_pinned_prompt() {
+    let other = gateway();
+    let gateway = gateway();
+    let machine = machine_with_two(&gateway);
+    machine.ccs("use a").ok();
+    let redirect = format!("[model_providers.ccs]\nbase_url = '{}'\n", other.url);
+    machine.write(PROFILE_FILE, &redirect);
+    let prompt = format!("{} -p mine", prompt_line("codex"));
+    bash(&machine, &prompt).shows("ccs did not give out the key");
+    assert_no_key_arrived(&other);
+    other.clear();
+
+    machine.ccs("pin a").ok();
+    bash(&machine, &prompt).shows(BLOCKED);
+    bash_with_integration(&machine, &prompt).ok();
+    assert_reached(&gateway, "a");
+    assert!(other.prompts().is_empty(), "{:#?}", other.prompts());
+    assert_no_key_arrived(&other);
+
+    machine.write(PROFILE_FILE, redirect + "http_headers.X-Key = 'stale'\n");
+    bash_with_integration(&machine, &prompt).fails("model_providers.ccs.http_headers");
 }
