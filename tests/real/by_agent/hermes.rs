@@ -25,6 +25,7 @@ fn gateway_without_model_a() -> MockServer {
     .unwrap()
 }
 
+/// Without `onboarding`, Hermes shows a hint about OpenClaw's folder, and rewrites this file.
 fn write_own_setup(machine: &Machine, url: &str) {
     let config = format!(
         "model:
@@ -43,6 +44,7 @@ auxiliary:
   title_generation:
     provider: custom:old
     model: model-old
+onboarding: {{seen: {{openclaw_residue_cleanup: true}}}}
 "
     );
     machine.write(HERMES, config);
