@@ -7,6 +7,7 @@ use super::{
     file_edit::{FileEdit, FileUpdate, ParsedFile, UserEdits},
     file_rules::FileRules,
     leftovers::{self, Remaining},
+    list_order,
     revert::{Reverted, revert},
     stash::StashedSecrets,
     undo_patch::UndoPatch,
@@ -95,6 +96,7 @@ fn run_plan(
         edited.put_back(&mut values);
         plan.apply_to(&mut values, rules.config)?;
     }
+    list_order::keep(current, &mut values, &planned, old_delta, plan);
     if plan.keeps_user_edits {
         for field in edited_fields.drain(..).filter(|field| plan.decides(field)) {
             tree::put(&mut values, &field, tree::get(current, &field).cloned());

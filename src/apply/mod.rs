@@ -7,7 +7,7 @@
 //! 2. [`Change::commit`] builds a `PendingWrites`, which works out the new text of
 //!    every file. `forward.rs` makes a file follow an agent's plan, and `backward.rs` takes it back
 //!    to an earlier version. Each returns a `FileUpdate` (`file_edit.rs`), to which the agent
-//!    may add a workaround (`workaround.rs`).
+//!    may add a workaround (`workaround.rs`). A plan moves no item of a list (`list_order.rs`).
 //! 3. New keys go into the key store (`key_changes.rs`).
 //! 4. The journal (`journal/`) replaces all the files together, also if ccs is killed halfway.
 //!    The lock (`lock.rs`) keeps other commands out from step 1 until here.
@@ -27,6 +27,7 @@
 //! Others edit the files too, and the history can be lost. So a revert also removes what the agent
 //! recognises as ccs's (`leftovers.rs`), and keeps each credential beside its own URL
 //! (`url_groups.rs`). `moved_home.rs` corrects the paths of a home folder that was moved or copied.
+//! `invalid_lines.rs` lets `undo` edit `config.toml` while another provider has a syntax error.
 //!
 //! # An example
 //!
@@ -76,9 +77,11 @@ mod file_rules;
 mod first_approval;
 mod forward;
 mod history;
+mod invalid_lines;
 mod journal;
 mod key_changes;
 mod leftovers;
+mod list_order;
 mod lock;
 mod marker;
 mod moved_home;

@@ -8,9 +8,9 @@ use std::collections::HashSet;
 use serde_json::{Map, Value};
 
 use crate::{
-    agents::ConfigRules,
+    agents::{ConfigRules, hook_origin},
     edit::{
-        diff::Delta,
+        diff::{Delta, items_not_in},
         tree::{self, FieldPath},
     },
 };
@@ -86,6 +86,13 @@ impl Reverter {
                 if is_change_of_items(before, after) =>
             {
                 self.revert_items(current, before, after)
+            }
+            (Some(Value::Array(current)), Some(Value::Array(after)))
+                if let Some(Value::Array(before)) = before
+                    && is_shared_list(before, after, &current) =>
+            {
+                let removed = items_not_in(before, after).into();
+                self.revert_items(current, Some(&removed), &items_not_in(after, before))
             }
             (current, _) => {
                 if current.as_ref() != before {
@@ -168,6 +175,16 @@ fn is_change_of_items(before: Option<&Value>, after: &[Value]) -> bool {
     only_removes || only_adds || has_only_rows
 }
 
+/// Whether two whole lists are versions of a list that the user also adds to. A change to such a
+/// list keeps some items and appends its new ones, and those must all still be there.
+fn is_shared_list(before: &[Value], after: &[Value], current: &[Value]) -> bool {
+    let added = items_not_in(after, before);
+    let keeps_items = added.len() < after.len();
+    let appends = !added.is_empty() && after.ends_with(&added);
+    let is_key_hook = hook_origin(&after.into()).is_some();
+    keeps_items && appends && !is_key_hook && items_not_in(&added, current).is_empty()
+}
+
 fn items_of(list: Option<&Value>) -> impl Iterator<Item = &Value> {
     list.into_iter().flat_map(tree::items)
 }
@@ -206,6 +223,17 @@ mod tests {
             json!({ "list": ["x", "ours", "y"] }),
         );
         assert_eq!(result.values, json!({ "list": ["x", "y"] }));
+        assert!(result.edited_fields.is_empty());
+    }
+
+    #[test]
+    fn a_shared_list_gets_back_the_item_that_ours_replaced() {
+        let result = reverted(
+            json!({ "list": ["x", "old"] }),
+            json!({ "list": ["x", "new"] }),
+            json!({ "list": ["x", "new", "y"] }),
+        );
+        assert_eq!(result.values, json!({ "list": ["x", "y", "old"] }));
         assert!(result.edited_fields.is_empty());
     }
 

@@ -9,10 +9,8 @@ use anyhow::{Context, Result};
 
 use super::{history::ManagedFiles, key_changes::STASH_ACCOUNT_PREFIX};
 use crate::{
-    agents::read_config,
-    edit::{Format, tree},
     keys::{KeyBackend, KeyRef, KeyStore},
-    store::Store,
+    store::{Config, Store},
     sys::{
         Host,
         files::{self, Access},
@@ -97,26 +95,13 @@ fn in_keyring<'r>(key_refs: impl IntoIterator<Item = &'r KeyRef>) -> Vec<KeyRef>
 
 pub(super) fn find(store: &Store, managed: &ManagedFiles) -> Result<Vec<UnusedKey>> {
     let host = store.host;
-    let mut unused = Vec::new();
-    // A missing config.toml may only be a link whose target is not there yet.
-    let has_config = host.config_file().exists();
-    for (provider, key_ref) in &store.state.keys {
-        if has_config && !store.config.contains(provider) {
-            unused.push(UnusedKey {
-                key_ref: key_ref.clone(),
-                provider: Some(provider.clone()),
-            });
-        }
-    }
+    let mut unused = keys_of_deleted_providers(store)?;
 
+    let key_store = KeyStore::new(host);
     let mut candidates = read_pending(host)?;
-    let key_file = read_config(&host.data_dir.join("keys.json"), Format::Json)?;
-    for (account, _) in tree::fields(&key_file) {
-        candidates.push((KeyBackend::File, account.clone()).into());
-    }
+    candidates.extend(key_store.list_file_entries()?);
     let used = store.state.keys.values().chain(managed.stashed.values());
     let mut known: HashSet<(&str, &str)> = used.map(identity).collect();
-    let key_store = KeyStore::new(host);
     for key_ref in &candidates {
         // A command may have been killed before it saved the key.
         if known.insert(identity(key_ref)) && key_store.get(key_ref)?.is_some() {
@@ -127,6 +112,34 @@ pub(super) fn find(store: &Store, managed: &ManagedFiles) -> Result<Vec<UnusedKe
         }
     }
     Ok(unused)
+}
+
+fn keys_of_deleted_providers(store: &Store) -> Result<Vec<UnusedKey>> {
+    let mut unused = Vec::new();
+    let Some(saved) = read_whole_config(store.host)? else {
+        log::debug!("config.toml is missing, empty or has a mistake, so all providers keep keys");
+        return Ok(unused);
+    };
+    for (provider, key_ref) in &store.state.keys {
+        if !saved.contains(provider) && !store.config.contains(provider) {
+            unused.push(UnusedKey {
+                key_ref: key_ref.clone(),
+                provider: Some(provider.clone()),
+            });
+        }
+    }
+    Ok(unused)
+}
+
+/// `None` means that `config.toml` may not show every provider. A missing file may be a link whose
+/// target is not there yet, and an empty one may be about to be written. A mistake in a provider's
+/// header makes its lines look like a part of the provider above it.
+fn read_whole_config(host: &Host) -> Result<Option<Config>> {
+    let text = files::read(&host.config_file())?.unwrap_or_default();
+    if text.trim().is_empty() {
+        return Ok(None);
+    }
+    Ok(Config::parse(&text).ok())
 }
 
 fn identity(key_ref: &KeyRef) -> (&str, &str) {

@@ -4,6 +4,8 @@
 //! - [`apply_changes`] repeats it on a third value.
 //! - [`Delta`] stores it, so that it can be reverted later.
 
+use std::collections::HashSet;
+
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 
@@ -165,13 +167,13 @@ impl Delta {
             };
         }
 
-        let only_shrank =
-            after.len() < before.len() && after.iter().all(|item| before.contains(item));
+        let added = items_not_in(after, before);
+        let only_shrank = after.len() < before.len() && added.is_empty();
         let has_only_mappings = before.iter().chain(after).all(Value::is_object);
         if only_shrank || has_only_mappings {
             return Self {
-                before: items_not_in(before, after),
-                after: items_not_in(after, before),
+                before: items_not_in(before, after).into(),
+                after: added.into(),
             };
         }
 
@@ -194,7 +196,8 @@ impl Delta {
     }
 }
 
-fn items_not_in(items: &[Value], others: &[Value]) -> Value {
+pub fn items_not_in(items: &[Value], others: &[Value]) -> Vec<Value> {
+    let others: HashSet<&Value> = others.iter().collect();
     items
         .iter()
         .filter(|item| !others.contains(item))
@@ -306,6 +309,14 @@ mod tests {
             delta(json!([{"key": 0}, {"n": 1}]), json!([{"key": 0}, {"n": 2}])),
             [r#"[{"n":1}]"#, r#"[{"n":2}]"#]
         );
+    }
+
+    /// Comparing each item with every other would take minutes.
+    #[test]
+    fn a_delta_of_a_long_list_is_found_quickly() {
+        let before = Value::from_iter(0..100_000);
+        let after = Value::from_iter(1..100_000);
+        assert_eq!(delta(before, after), ["[0]", "[]"]);
     }
 
     #[test]

@@ -28,6 +28,11 @@ impl ParseError {
         }
     }
 
+    /// The first line is number 1.
+    pub fn line(&self) -> usize {
+        self.line
+    }
+
     /// A syntax error. `problem` is a phrase in lower case, as the parser libraries give it.
     pub(super) fn syntax(text: &str, offset: usize, language: &str, problem: impl Display) -> Self {
         let message = format!("This is not valid {language}: {problem}. Fix it, then try again.");

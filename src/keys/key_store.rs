@@ -118,6 +118,15 @@ impl<'a> KeyStore<'a> {
         Ok(secrets)
     }
 
+    /// Every entry in the file. The keyring cannot be listed.
+    pub fn list_file_entries(&self) -> Result<Vec<KeyRef>> {
+        let mut file = None;
+        let entries = tree::fields(self.load_file(&mut file)?);
+        Ok(entries
+            .map(|(account, _)| (KeyBackend::File, account.clone()).into())
+            .collect())
+    }
+
     /// Saves each secret, or deletes the entry if the secret is `None`.
     /// The caller must have the lock on the data folder.
     pub fn update(&self, entries: &[(&KeyRef, Option<&str>)]) -> Result<()> {

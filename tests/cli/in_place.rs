@@ -1,5 +1,7 @@
 //! After an outside edit, `off` and `undo` still put each field back as and where it was.
 
+use serde_json::json;
+
 use crate::support::{
     ALL_AGENTS, HERMES, Machine, OPENCLAW,
     user_configs::{self, OLD_KEY},
@@ -84,4 +86,21 @@ fn a_credential_that_came_back_before_off_stays_out_of_the_history() {
         machine.files_containing(OLD_KEY),
         ["settings.json", "config.yaml", "keys.json"]
     );
+}
+
+#[test]
+fn a_plan_does_not_move_its_item_in_a_shared_list() {
+    let machine = Machine::with_two("--agent hermes");
+    machine.write(HERMES, "plugins:\n  enabled:\n  - diary\n");
+    let enabled = || machine.values(HERMES)["plugins"]["enabled"].clone();
+    machine.ccs("use a").ok();
+    machine.replace_in(HERMES, "  - ccs\n", "  - ccs\n  - one\n");
+    machine.ccs("pin a").ok();
+    assert_eq!(enabled(), json!(["diary", "ccs", "one", "ccs-pin"]));
+    machine.replace_in(HERMES, "  - ccs-pin\n", "  - ccs-pin\n  - two\n");
+    machine.ccs("undo").ok();
+    assert_eq!(enabled(), json!(["diary", "ccs", "one", "two"]));
+    machine.ccs("off").ok();
+    let expected = "plugins:\n  enabled:\n  - diary\n  - one\n  - two\n";
+    assert_eq!(machine.read(HERMES), expected);
 }

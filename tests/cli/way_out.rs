@@ -426,3 +426,130 @@ fn use_does_not_grow_a_file_past_the_size_limit() {
     machine.write(CLAUDE, format!("{{\"a\": \"{filler}\"}}"));
     machine.ccs("use a").fails("16 MiB");
 }
+
+#[track_caller]
+fn assert_keys_stay(machine: &Machine, lines: &[&str]) {
+    machine.ccs("doctor").never_shows("Nothing uses");
+    let keys = machine.read(&machine.ccs_file("keys.json"));
+    for line in lines {
+        machine.pipe("another-key", line);
+        assert_eq!(machine.read(&machine.ccs_file("keys.json")), keys, "{line}");
+    }
+}
+
+const COMMANDS_THAT_DELETE_KEYS: [&str; 6] = [
+    "doctor --fix --yes",
+    "undo --yes",
+    "add b --base-url https://c.example --model m --key-stdin",
+    "rename a b",
+    "off",
+    "doctor --fix --yes",
+];
+
+#[test]
+fn a_mistake_in_the_config_never_costs_a_key() {
+    let header = "[providers.b]";
+    for mistake in [
+        "[providers.b]\nmodle = 1",
+        "[providers.b]\nsmall_model = \"open",
+        "[providers.b",
+        "providers.b]",
+        "[provider.b]",
+    ] {
+        let machine = Machine::with_two("--agent claude");
+        let config = machine.ccs_file("config.toml");
+        let text = machine.read(&config);
+        // Without the header of its profile, only one line has the provider's name.
+        let broken = text.replace("[providers.b.claude-code]", "");
+        machine.write(&config, broken);
+        machine.replace_in(&config, header, mistake);
+        assert_keys_stay(&machine, &COMMANDS_THAT_DELETE_KEYS);
+        machine.write(&config, text);
+        machine.ccs("key get b").ok().prints(&key_of("b"));
+    }
+}
+
+#[test]
+fn a_config_that_is_empty_or_does_not_parse_never_costs_a_key() {
+    for text in ["", "= not TOML"] {
+        let machine = Machine::with_two("--agent claude");
+        machine.write(&machine.ccs_file("config.toml"), text);
+        assert_keys_stay(&machine, &["doctor --fix --yes", "undo --yes", "off"]);
+    }
+}
+
+#[cfg(unix)]
+#[test]
+fn a_link_to_a_missing_config_never_costs_a_key() {
+    let machine = Machine::with_two("--agent claude");
+    let config = machine.ccs_file("config.toml");
+    let text = machine.read(&config);
+    delete(&machine, "config.toml");
+    std::os::unix::fs::symlink(machine.path("dotfiles.toml"), machine.path(&config)).unwrap();
+    assert_keys_stay(&machine, &COMMANDS_THAT_DELETE_KEYS);
+    machine.write("dotfiles.toml", text);
+    for provider in ["a", "b"] {
+        let line = format!("key get {provider}");
+        machine.ccs(&line).ok().prints(&key_of(provider));
+    }
+}
+
+#[test]
+fn undo_refuses_to_break_a_provider() {
+    let machine = Machine::with_two("--agent claude");
+    let config = machine.ccs_file("config.toml");
+    // The undo would remove `base_url`, and leave this line alone in the table.
+    machine.replace_in(&config, "[providers.b]", "[providers.b]\ntimeout = 9");
+    let before = machine.all_files();
+    machine.ccs("undo --yes").fails("would not load");
+    machine.assert_unchanged(&before);
+}
+
+#[test]
+fn undo_works_while_another_provider_is_broken() {
+    for mistake in ["modle = 1", "small_model = \"open"] {
+        let machine = Machine::with_two("--agent claude");
+        let config = machine.ccs_file("config.toml");
+        let broken = format!("[providers.b]\n{mistake}");
+        let expected = machine.read(&config).replace("[providers.b]", &broken);
+        machine.ccs("use a").ok();
+        machine.ccs("set a model=other").ok();
+        machine.replace_in(&config, "[providers.b]", &broken);
+        machine.ccs("undo").ok();
+        assert_eq!(machine.read(&config), expected);
+        assert!(machine.read(CLAUDE).contains("model-a"));
+    }
+}
+
+#[test]
+fn off_without_a_record_removes_every_pin_hook() {
+    let untouched = with_user_configs();
+    for lines in [&["pin b"][..], &["use a", "pin b"]] {
+        let original = with_user_configs();
+        for line in lines {
+            original.ccs(line).ok();
+        }
+        assert!(original.read(".codex/hooks.json").contains("pin-hook"));
+        assert!(original.read(CODEX).contains("trusted_hash"));
+        assert!(original.read(GEMINI).contains("BeforeAgent"));
+        assert!(original.path(".gemini/extensions/ccs-pins").exists());
+        assert!(original.read(QWEN).contains("UserPromptSubmit"));
+
+        let other = Machine::new();
+        for (name, text) in original.agents_files() {
+            if original.path(&name).is_file() {
+                other.write(&name, text);
+            }
+        }
+        delete_data_folder(&original);
+        for machine in [original, other] {
+            machine.ccs("off").ok();
+            assert_nothing_of_ccs(&machine);
+            assert!(!machine.path(".codex/hooks.json").exists());
+            for name in [CLAUDE, CODEX, GEMINI, QWEN] {
+                let hooks = &machine.values(name)["hooks"];
+                assert_eq!(*hooks, untouched.values(name)["hooks"], "{name}: {lines:?}");
+            }
+        }
+    }
+}

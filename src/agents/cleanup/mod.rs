@@ -44,6 +44,10 @@ pub trait CleanUp: Sync {
     /// the model. Users write those too, so this is only for a file of which ccs has no record.
     fn remove_selection(&self, _config: &mut Value) {}
 
+    /// Removes the main config's records of a pin hook that is in another file. The hook may come
+    /// from another machine, so this is for a config of which ccs has no record.
+    fn remove_pin_hook_records(&self, _host: &Host, _home: &AgentHome, _config: &mut Value) {}
+
     /// Removes what the agent cannot use because one of ccs's providers is not there.
     /// `exists` says whether a provider's id is defined, or is about to be.
     fn remove_references(&self, _config: &mut Value, _exists: &dyn Fn(&str) -> bool) {}

@@ -1,11 +1,17 @@
 //! Recognising what ccs wrote into Codex's files.
 
+use anyhow::Result;
 use serde_json::Value;
 
-use super::{Codex, PROVIDER_ID};
+use super::{AGENT, Codex, PROVIDER_ID};
 use crate::{
-    agents::{CleanUp, KEY_VARIABLE_PREFIX, UrlGroup, cleanup::remove_items},
-    edit::tree,
+    agents::{
+        AgentHome, CleanUp, KEY_VARIABLE_PREFIX, PinHookContext, Plan, StopPrompts, UrlGroup,
+        cleanup::{remove_and_prune, remove_items},
+        mentions_pin_hook, read_config,
+    },
+    edit::{Format, tree},
+    sys::Host,
     wire::Protocol,
 };
 
@@ -24,6 +30,23 @@ impl CleanUp for Codex {
         for protocol in Protocol::ALL {
             for variable in protocol.variables().keys() {
                 remove_items(config, &path, |item| *item == *variable);
+            }
+        }
+    }
+
+    /// A trust record is found by its hash, since its name may have another machine's path.
+    fn remove_pin_hook_records(&self, host: &Host, home: &AgentHome, config: &mut Value) {
+        let records = config["hooks"]["state"].clone();
+        if records.is_null() {
+            return;
+        }
+        let hashes = pin_hook_hashes(host, home).unwrap_or_else(|error| {
+            log::debug!("not looking for the pin hook's trust records: {error:#}");
+            Vec::new()
+        });
+        for (name, record) in tree::fields(&records) {
+            if hashes.contains(&record["trusted_hash"]) {
+                remove_and_prune(config, &tree::child_path("hooks.state", name));
             }
         }
     }
@@ -57,4 +80,32 @@ impl CleanUp for Codex {
             ..UrlGroup::default()
         }]
     }
+}
+
+/// The hashes that ccs wrote for the pin hooks that are in `hooks.json` now.
+fn pin_hook_hashes(host: &Host, home: &AgentHome) -> Result<Vec<Value>> {
+    let hooks = read_config(&home.folder.join("hooks.json"), Format::Json)?;
+    let mut hashes = Vec::new();
+    for line in tree::leaves(&hooks).into_iter().filter_map(Value::as_str) {
+        if mentions_pin_hook(line, AGENT.id)
+            && let Some(command) = shlex::split(line)
+        {
+            let mut plan = Plan::default();
+            Codex.add_to_plan(
+                &PinHookContext {
+                    host,
+                    home,
+                    command,
+                },
+                &mut plan,
+            )?;
+            let written = plan.values_for(&home.file)?;
+            hashes.extend(
+                tree::leaves(&written["hooks"]["state"])
+                    .into_iter()
+                    .cloned(),
+            );
+        }
+    }
+    Ok(hashes)
 }

@@ -121,6 +121,9 @@ impl<'a> Change<'a> {
             Some(earlier) => Some(earlier.new.text.clone()),
             None => files::read(&self.store.host.config_file())?,
         };
+        if text.is_none() {
+            self.check_no_link_dangles()?;
+        }
         let file = ParsedFile::parse(Format::Toml, text.as_deref())?;
         let values = Config::with_providers_changed(file.values(), |tables| {
             edit_tables(tables);
@@ -132,6 +135,22 @@ impl<'a> Change<'a> {
             edit = earlier.then(edit)?;
         }
         self.set_config_edit(edit)
+    }
+
+    /// A link's target may come back with providers whose keys a new file would replace or orphan.
+    fn check_no_link_dangles(&self) -> Result<()> {
+        if self.state_before.keys.is_empty() {
+            return Ok(());
+        }
+        let host = self.store.host;
+        for path in host.config_file().ancestors() {
+            ensure!(
+                !path.is_symlink() || path.exists(),
+                "{} is a link whose target is missing. Put the target back, or remove the link.",
+                host.show(path)
+            );
+        }
+        Ok(())
     }
 
     /// Loads the edited config into the store, and works out what follows from it.
@@ -165,7 +184,7 @@ impl<'a> Change<'a> {
     /// Updates an agent whose active profile changed, and restores one whose profile is gone.
     fn update_active_profile(&mut self, active: &ActiveProfile, old_config: &Config) {
         let ActiveProfile { home, provider, .. } = active;
-        // A provider with a mistake still exists, and its agents stay as they are until it is fixed.
+        // A provider with a mistake still exists. Its agents stay as they are until it is fixed.
         if provider == OFFICIAL || self.store.config.find_broken(provider).is_some() {
             return;
         }

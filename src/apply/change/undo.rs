@@ -1,12 +1,15 @@
 //! Reverting the latest change.
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, bail};
 
 use super::{AgentBlocked, Change};
-use crate::apply::{
-    history::HistoryEntry,
-    moved_home,
-    pending_writes::{PendingWrites, ProfileChange},
+use crate::{
+    apply::{
+        history::HistoryEntry,
+        moved_home,
+        pending_writes::{PendingWrites, ProfileChange},
+    },
+    store::Config,
 };
 
 /// What an `undo` does that the user may have to confirm.
@@ -41,6 +44,7 @@ impl Change<'_> {
                 }
                 let pending = PendingWrites::new(&self.store, &self.history.managed);
                 if let Some(config) = pending.config_after_undo(&self.undone)? {
+                    check_providers_are_removed(&config, &summary.deleted_keys)?;
                     self.store.config = config;
                 }
                 return Ok(Some(summary));
@@ -110,4 +114,18 @@ impl Change<'_> {
             redirected_keys,
         })
     }
+}
+
+/// A line with a mistake is the user's edit, so it stays. Its provider must not lose its key.
+fn check_providers_are_removed(config: &Config, deleted_keys: &[String]) -> Result<()> {
+    for provider in deleted_keys {
+        if let Some(broken) = config.find_broken(provider) {
+            bail!(
+                "The undo would delete the key of {}, but leave a part of it in config.toml. Run \
+                 `ccs edit` to correct or remove that provider.",
+                broken.name
+            );
+        }
+    }
+    Ok(())
 }

@@ -5,16 +5,18 @@
 
 use std::path::Path;
 
-use anyhow::{Context, Result, bail};
+use anyhow::{Context, Result, bail, ensure};
 use serde_json::Value;
 
 use super::{PendingWrites, notes::describe_fields};
 use crate::{
     agents::{AgentHome, ConfigRules, FilePlan, Plan},
     apply::{
+        backward::apply_undo_patch,
         file_edit::{FileEdit, FileUpdate},
         file_rules::FileRules,
         history::{ChangedFile, HistoryEntry},
+        invalid_lines,
         leftovers::{self, Remaining},
         stash, url_groups,
     },
@@ -125,13 +127,38 @@ impl PendingWrites<'_> {
     }
 
     fn revert_ccs_config(&self, file: &ChangedFile) -> Result<(FileUpdate, Config)> {
-        let rules = FileRules::without_agent(ConfigRules::NONE, Format::Toml);
-        let update = self.follow_patch(&file.path, &file.undo_patch, Remaining::Nothing, &rules)?;
+        // The file may come back unchanged, and its providers would then have lost their keys.
+        let text = self.read(&file.path)?.unwrap_or_default();
+        ensure!(
+            !text.trim().is_empty() || file.undo_patch.exact_patch_for(&text).is_some(),
+            "{} is missing or empty, so the change to it cannot be undone. Put it back first.",
+            self.host.show(&file.path)
+        );
+        let update = self.follow_config_patch(file, &text)?;
         let config = parse_without_new_mistakes(&update.edit).context(
             "config.toml was edited by hand after this change, and would not load without it. \
              Run `ccs edit` to change it yourself. The cause is",
         )?;
         Ok((update, config))
+    }
+
+    /// A syntax error in a provider that the change did not touch stays as it is.
+    fn follow_config_patch(&self, file: &ChangedFile, text: &str) -> Result<FileUpdate> {
+        let patch = &file.undo_patch;
+        let rules = FileRules::without_agent(ConfigRules::NONE, Format::Toml);
+        if has_only_unrelated_mistakes(text, &patch.delta)
+            && let Some(valid_text) = invalid_lines::comment_out(text)
+        {
+            let valid_text = Some(valid_text.as_str());
+            let update =
+                apply_undo_patch(valid_text, patch, Remaining::Nothing, &rules, &self.stash)?;
+            let edit = invalid_lines::put_back(update.edit, text)?;
+            // A restored table may have come between an invalid line and its own table.
+            if has_only_unrelated_mistakes(&edit.new.text, &patch.delta) {
+                return Ok(FileUpdate { edit, ..update });
+            }
+        }
+        self.follow_patch(&file.path, patch, Remaining::Nothing, &rules)
     }
 
     /// An undo cannot be undone, so it must not replace a credential that exists nowhere else.
@@ -154,6 +181,17 @@ impl PendingWrites<'_> {
             describe_fields(&lost, &self.host.show(path))
         )
     }
+}
+
+/// Whether every mistake in `config.toml` is in a provider that `delta` does not change.
+fn has_only_unrelated_mistakes(text: &str, delta: &diff::Delta) -> bool {
+    let Ok(config) = Config::parse_each_provider(text) else {
+        return false;
+    };
+    config.broken.iter().all(|broken| {
+        let path = tree::child_path("providers", &broken.name);
+        tree::get(&delta.before, &path).is_none() && tree::get(&delta.after, &path).is_none()
+    })
 }
 
 /// A provider that already had a mistake does not stop an undo.

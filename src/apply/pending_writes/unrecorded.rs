@@ -80,6 +80,10 @@ impl PendingWrites<'_> {
         for file in written.iter().filter(|file| file.path == path) {
             file.take_out_of(&mut original);
         }
+        if path == home.file {
+            let cleanup = home.agent.cleanup;
+            cleanup.remove_pin_hook_records(self.host, home, &mut original);
+        }
         if values.as_str().is_some_and(|text| home.is_own_script(text)) {
             original = Value::Null;
         }

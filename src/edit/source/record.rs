@@ -1,5 +1,7 @@
 //! Collects the texts of the entries that an edit removes or replaces.
 
+use std::collections::HashSet;
+
 use serde_json::Value;
 
 use super::{
@@ -159,7 +161,10 @@ fn keeps_entries(old: &Value, new: Option<&Value>) -> bool {
         (Value::Object(old), Some(Value::Object(new))) => {
             old.keys().any(|key| new.contains_key(key))
         }
-        (Value::Array(old), Some(new)) => tree::items(new).any(|item| old.contains(item)),
+        (Value::Array(old), Some(new)) => {
+            let old: HashSet<&Value> = old.iter().collect();
+            tree::items(new).any(|item| old.contains(item))
+        }
         _ => false,
     }
 }
