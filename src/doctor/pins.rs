@@ -20,7 +20,7 @@ pub(super) fn check_folders(store: &Store) -> Vec<Diagnostic> {
             &shown,
             format!("The pinned folder {shown} no longer exists."),
             format!(
-                "If you moved it, run `ccs pin` in its new place. To remove the old pin, run \
+                "If you moved it, run `ccs pin` in its new place. If you deleted it, run \
                  `ccs unpin {}`.",
                 quote_arg(&folder.to_string_lossy())
             ),

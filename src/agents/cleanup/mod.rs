@@ -46,7 +46,7 @@ pub trait CleanUp: Sync {
 
     /// Removes the main config's records of a pin hook that is in another file. The hook may come
     /// from another machine, so this is for a config of which ccs has no record.
-    fn remove_pin_hook_records(&self, _host: &Host, _home: &AgentHome, _config: &mut Value) {}
+    fn remove_pin_hook_records(&self, _home: &AgentHome, _config: &mut Value) {}
 
     /// Removes what the agent cannot use because one of ccs's providers is not there.
     /// `exists` says whether a provider's id is defined, or is about to be.

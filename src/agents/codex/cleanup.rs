@@ -3,15 +3,14 @@
 use anyhow::Result;
 use serde_json::Value;
 
-use super::{AGENT, Codex, PROVIDER_ID};
+use super::{AGENT, Codex, PROVIDER_ID, pin_hook};
 use crate::{
     agents::{
-        AgentHome, CleanUp, KEY_VARIABLE_PREFIX, PinHookContext, Plan, StopPrompts, UrlGroup,
+        AgentHome, CleanUp, KEY_VARIABLE_PREFIX, UrlGroup,
         cleanup::{remove_and_prune, remove_items},
         mentions_pin_hook, read_config,
     },
     edit::{Format, tree},
-    sys::Host,
     wire::Protocol,
 };
 
@@ -35,12 +34,12 @@ impl CleanUp for Codex {
     }
 
     /// A trust record is found by its hash, since its name may have another machine's path.
-    fn remove_pin_hook_records(&self, host: &Host, home: &AgentHome, config: &mut Value) {
+    fn remove_pin_hook_records(&self, home: &AgentHome, config: &mut Value) {
         let records = config["hooks"]["state"].clone();
         if records.is_null() {
             return;
         }
-        let hashes = pin_hook_hashes(host, home).unwrap_or_else(|error| {
+        let hashes = pin_hook_hashes(home).unwrap_or_else(|error| {
             log::debug!("not looking for the pin hook's trust records: {error:#}");
             Vec::new()
         });
@@ -83,28 +82,12 @@ impl CleanUp for Codex {
 }
 
 /// The hashes that ccs wrote for the pin hooks that are in `hooks.json` now.
-fn pin_hook_hashes(host: &Host, home: &AgentHome) -> Result<Vec<Value>> {
-    let hooks = read_config(&home.folder.join("hooks.json"), Format::Json)?;
+fn pin_hook_hashes(home: &AgentHome) -> Result<Vec<Value>> {
+    let hooks = read_config(&home.folder.join(pin_hook::HOOKS_FILE), Format::Json)?;
     let mut hashes = Vec::new();
     for line in tree::leaves(&hooks).into_iter().filter_map(Value::as_str) {
-        if mentions_pin_hook(line, AGENT.id)
-            && let Some(command) = shlex::split(line)
-        {
-            let mut plan = Plan::default();
-            Codex.add_to_plan(
-                &PinHookContext {
-                    host,
-                    home,
-                    command,
-                },
-                &mut plan,
-            )?;
-            let written = plan.values_for(&home.file)?;
-            hashes.extend(
-                tree::leaves(&written["hooks"]["state"])
-                    .into_iter()
-                    .cloned(),
-            );
+        if mentions_pin_hook(line, AGENT.id) {
+            hashes.push(pin_hook::trusted_hash(line).into());
         }
     }
     Ok(hashes)

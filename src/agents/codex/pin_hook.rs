@@ -19,7 +19,7 @@ use crate::{
     sys::{Host, files},
 };
 
-const HOOKS_FILE: &str = "hooks.json";
+pub(super) const HOOKS_FILE: &str = "hooks.json";
 const EVENT: &str = "UserPromptSubmit";
 /// The event's name in a trust record.
 const EVENT_ID: &str = "user_prompt_submit";
@@ -76,7 +76,7 @@ fn command_line(command: &[String]) -> Result<String> {
 }
 
 /// Codex hashes compact JSON with sorted keys, in which it has filled in the defaults.
-fn trusted_hash(command: &str) -> String {
+pub(super) fn trusted_hash(command: &str) -> String {
     let identity = json!({
         "event_name": EVENT_ID,
         "hooks": [{

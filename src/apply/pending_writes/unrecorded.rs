@@ -82,7 +82,7 @@ impl PendingWrites<'_> {
         }
         if path == home.file {
             let cleanup = home.agent.cleanup;
-            cleanup.remove_pin_hook_records(self.host, home, &mut original);
+            cleanup.remove_pin_hook_records(home, &mut original);
         }
         if values.as_str().is_some_and(|text| home.is_own_script(text)) {
             original = Value::Null;
