@@ -155,7 +155,9 @@ fn a_pinned_folder_is_followed_with_the_integration_and_refused_without() {
     for id in DEFAULT_AGENTS.into_iter().chain(["opencode"]) {
         bash_with_integration(&machine, &prompt_line(id)).ok();
         assert_reached(&gateway, "b");
-        assert_ne!(ask(&machine, id).code, 0, "{id}");
+        // Some agents exit with 0 after a hook has stopped the prompt.
+        ask(&machine, id);
+        assert!(gateway.prompts().is_empty(), "{id}");
         assert_no_key_arrived(&gateway);
         gateway.clear();
     }

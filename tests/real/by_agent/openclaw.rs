@@ -1,6 +1,9 @@
 //! Settings of OpenClaw that could send a key or a prompt elsewhere.
 
-use std::fs::{self, File};
+use std::{
+    fs::{self, File},
+    net::TcpListener,
+};
 
 use ccs::mock_server::{MockServer, Reply};
 use serde_json::{Value, json};
@@ -12,6 +15,12 @@ use crate::{
 
 const EXEC: &str = "openclaw agent exec 'reply ok'";
 const INFER: &str = "openclaw infer model run --local --prompt 'reply ok'";
+
+/// Tests run side by side, so each daemon needs its own port.
+fn free_port() -> u16 {
+    let listener = TcpListener::bind("127.0.0.1:0").unwrap();
+    listener.local_addr().unwrap().port()
+}
 
 /// Writes a config with the user's own provider, `old`, and returns its text.
 fn write_config(machine: &Machine, gateway: &MockServer, agents: Value) -> String {
@@ -26,7 +35,7 @@ fn write_config(machine: &Machine, gateway: &MockServer, agents: Value) -> Strin
         "models": { "providers": { "old": old } },
         "gateway": {
             "mode": "local",
-            "port": 18998,
+            "port": free_port(),
             "auth": { "mode": "token", "token": "local-only" },
         },
     });
