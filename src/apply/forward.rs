@@ -16,6 +16,7 @@ use super::{
 use crate::{
     agents::{ConfigRules, FilePlan, remove_and_prune},
     edit::{
+        SourceTexts,
         diff::{Delta, Difference},
         tree::{self, FieldPath},
     },
@@ -46,10 +47,12 @@ pub(super) fn apply_plan(
     // The new plan may allow a credential that the previous plan removed.
     planned.user_edits.lost_credentials = stash.unstash_values(&mut planned.values)?;
 
-    let mut edit = match old_patch {
-        Some(patch) => file.edit_with(&planned.values, &stash.unstashed_sources(&patch.sources))?,
-        None => file.edit_to(&planned.values)?,
+    // Only the needed texts are fetched, so that a plain switch does not open the keyring.
+    let earlier_texts = match old_patch {
+        Some(patch) => patch.sources.needed_for(file.values(), &planned.values),
+        None => SourceTexts::default(),
     };
+    let mut edit = file.edit_with(&planned.values, &stash.unstashed_sources(&earlier_texts))?;
     if text.is_none() && edit.new.text.is_empty() {
         // A plan that only removes fields does not create the file.
         edit = edit.then_delete()?;

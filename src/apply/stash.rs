@@ -11,7 +11,7 @@ use serde_json::Value;
 use crate::{
     agents::has_own_mark,
     edit::{
-        ParseError, Patch, Piece, SourceTexts,
+        self, Format, ParseError, Patch, Piece, SourceTexts,
         tree::{self, FieldPath},
     },
     keys::{KeyRef, KeyStore, NoKeyring},
@@ -111,12 +111,13 @@ impl<'a> StashedSecrets<'a> {
         secrets
     }
 
-    /// The strings in `values` that an earlier change has stashed.
-    pub fn stashed_earlier_in(&self, values: &Value) -> Vec<String> {
+    /// The string values in a file's `text` that an earlier change has stashed.
+    pub fn stashed_earlier_in(&self, format: Format, text: &str) -> Vec<String> {
         if self.saved.is_empty() {
             return Vec::new();
         }
-        let mut leaves = tree::leaves(values);
+        let values = edit::parse(format, text).unwrap_or_default();
+        let mut leaves = tree::leaves(&values);
         leaves.retain(|leaf| self.saved.contains_key(&digest(leaf.to_string())));
         let strings = leaves.into_iter().filter_map(Value::as_str);
         strings.map(Into::into).collect()

@@ -11,7 +11,7 @@ use super::{
 use crate::{
     agents::{ConfigRules, FilePlan},
     edit::{
-        self, Format, Patch, Piece, SourceTexts,
+        Format, Patch, Piece, SourceTexts,
         diff::Delta,
         tree::{self, FieldPath},
     },
@@ -133,9 +133,7 @@ impl UndoPatch {
     ) -> Self {
         let mut secrets = stash.stash_values(&mut self.delta.before, ours);
         // An edit can write a credential's bytes anew without changing its value.
-        if let Ok(old_values) = edit::parse(self.format, old_text) {
-            secrets.extend(stash.stashed_earlier_in(&old_values));
-        }
+        secrets.extend(stash.stashed_earlier_in(self.format, old_text));
         stash.stash_values(&mut self.delta.after, ours);
         if let Some(exact) = &mut self.exact {
             stash.stash_pieces(&mut exact.to_old, &secrets);

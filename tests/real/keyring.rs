@@ -106,3 +106,17 @@ fn a_frozen_keyring_times_out_and_most_commands_never_open_it() {
     }
     machine.ccs("key get a").fails("did not answer");
 }
+
+#[test]
+fn a_switch_does_not_open_the_keyring_for_a_credential_that_is_already_there() {
+    let mut machine = machine();
+    let _keyring = Keyring::start(&mut machine);
+    user_configs::write_all(&machine);
+    for name in ["a", "b"] {
+        machine.add(name, "https://gateway.example", "");
+    }
+    machine.ccs("use a").ok();
+    Keyring::lock(&machine);
+    machine.set("CCS_LOG", "debug");
+    machine.ccs("use b").ok().never_shows("keyring");
+}

@@ -103,6 +103,14 @@ impl SourceTexts {
         Self(merged)
     }
 
+    /// The texts of the entries that an edit from `old` to `target` writes again.
+    /// An entry that the edit does not write is as the user wants it.
+    pub fn needed_for(&self, old: &Value, target: &Value) -> Self {
+        let mut needed = self.0.clone();
+        needed.retain(|text| text.has_same_value_in(target) && !text.has_same_value_in(old));
+        Self(needed)
+    }
+
     /// Moves each list item that `target` has, and `current` lacks, to where it was recorded.
     pub fn restore_item_order(&self, current: &Value, target: &mut Value) {
         for source in &self.0 {

@@ -27,14 +27,12 @@ pub(in crate::edit) fn restore(
     recorded: &SourceTexts,
     replaced: &SourceTexts,
 ) -> EditedText {
-    // An entry that the edit did not write is as the user wants it.
-    let restored = recorded
+    let restored = recorded.needed_for(old, target);
+    let moved = replaced
         .0
         .iter()
-        .filter(|text| !text.has_same_value_in(old));
-    let sources = restored
-        .chain(&replaced.0)
         .filter(|text| text.has_same_value_in(target));
+    let sources = restored.0.iter().chain(moved);
     for source in sources.take(MAX_PARSED_BYTES / edited.text.len().max(1)) {
         let results = attempts(format, &edited.text, source, old)
             .into_iter()

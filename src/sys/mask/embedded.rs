@@ -35,6 +35,9 @@ pub struct EmbeddedCredential {
 
 pub fn embedded_credentials(text: &str) -> Vec<EmbeddedCredential> {
     let mut found = Vec::new();
+    if !has_separator(text) {
+        return found;
+    }
     for (start, word) in pieces(text, |c| !c.is_whitespace()) {
         for range in user_parts(word) {
             let form = if word[range.clone()].contains(':') {
@@ -58,6 +61,13 @@ pub fn embedded_credentials(text: &str) -> Vec<EmbeddedCredential> {
         }
     }
     found
+}
+
+/// Every form needs one of these characters. Most URLs and model ids have none, and every command
+/// checks all of them, so this saves time.
+fn has_separator(text: &str) -> bool {
+    let address = text.trim_start_matches("https://");
+    address.contains(|c: char| matches!(c, '@' | ':' | '=' | '%') || c.is_whitespace())
 }
 
 /// The longest runs of wanted characters, each with its position.
