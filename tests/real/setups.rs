@@ -164,6 +164,28 @@ fn a_pinned_folder_is_followed_with_the_integration_and_refused_without() {
 }
 
 #[test]
+fn a_pin_follows_a_moved_folder_or_is_reported() {
+    let machine = machine();
+    let gateway = gateway();
+    for name in ["a", "b"] {
+        machine.add(name, &gateway.url, "--agent claude");
+    }
+    machine.ccs("use a").ok();
+    let pin_and_move = "mkdir old && (cd old && ccs pin b) && mv old new";
+    bash(&machine, pin_and_move).ok();
+    machine.ccs("doctor").check_fails("missing-pin-folder");
+
+    // ccs can recognise a folder only on a file system that records when it was created.
+    if machine.cwd.metadata().unwrap().created().is_ok() {
+        let line = format!("cd new && {}", prompt_line("claude-code"));
+        bash(&machine, &line).shows("ccs run b");
+        assert!(gateway.prompts().is_empty());
+        bash_with_integration(&machine, &line).ok();
+        assert_reached(&gateway, "b");
+    }
+}
+
+#[test]
 fn imported_providers_answer_through_the_real_agents() {
     let machine = machine();
     let gateway = gateway();

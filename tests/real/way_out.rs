@@ -1,11 +1,18 @@
 //! After `off`, the real agents accept their configs and send each credential to its own URL.
 
+use std::fs;
+
 use serde_json::json;
 
 use crate::{
-    parts::{Keyring, ask, assert_reached, bash, machine},
-    support::{CLAUDE, HERMES, OPENCLAW, gateway, key_of, user_configs},
+    parts::{Keyring, ask, assert_reached, bash, machine, prompt_arguments},
+    support::{
+        ALL_AGENTS, CLAUDE, HERMES, Machine, OPENCLAW, agents::AGENTS, gateway, key_of,
+        user_configs,
+    },
 };
+
+const CODEX: &str = ".codex/config.toml";
 
 #[test]
 fn an_edited_url_does_not_get_the_earlier_key() {
@@ -59,14 +66,14 @@ fn a_locked_keyring_stops_off_only_for_the_agents_that_need_it() {
     let mut machine = machine();
     let _keyring = Keyring::start(&mut machine);
     user_configs::write_all(&machine);
-    let codex = machine.read(".codex/config.toml");
+    let codex = machine.read(CODEX);
     machine.add("a", "https://a.example", "--agent claude,codex");
     machine.ccs("use a").ok();
     let switched = machine.read(CLAUDE);
     Keyring::lock(&machine);
     machine.ccs("off").fails("locked");
     assert_eq!(machine.read(CLAUDE), switched);
-    assert_eq!(machine.read(".codex/config.toml"), codex);
+    assert_eq!(machine.read(CODEX), codex);
 }
 
 #[test]
@@ -86,4 +93,81 @@ fn doctor_deletes_a_key_that_a_killed_command_left_in_the_keyring() {
     machine
         .sh("secret-tool search --all service ccs")
         .never_shows(&key_of("a"));
+}
+
+/// Changes a file's bytes but not its values, so that ccs has to revert it field by field.
+fn add_blank_line_to_each_config(machine: &Machine) {
+    for (name, _) in user_configs::FILES {
+        machine.write(name, machine.read(name) + "\n");
+    }
+}
+
+#[test]
+fn every_agent_works_after_an_undone_off_and_after_a_lost_history() {
+    let machine = machine();
+    let gateway = gateway();
+    user_configs::write_all(&machine);
+    for name in ["a", "b"] {
+        machine.add(name, &gateway.url, &format!("--agent {ALL_AGENTS}"));
+    }
+    machine.ccs("use a").ok();
+    machine.ccs("off").ok();
+    add_blank_line_to_each_config(&machine);
+    let own_table = "[model_providers.added]\nname = 'Added'\nbase_url = 'http://127.0.0.1:9'\n";
+    machine.write(CODEX, machine.read(CODEX) + own_table);
+    machine.ccs("undo").ok();
+    for agent in AGENTS {
+        ask(&machine, agent.id).ok();
+        assert_reached(&gateway, "a");
+    }
+
+    fs::remove_file(machine.path(&machine.ccs_file("changes.jsonl"))).unwrap();
+    machine.ccs("off").ok();
+    for (name, _) in user_configs::FILES {
+        assert!(!machine.read(name).contains(&gateway.url), "{name}");
+    }
+    bash(&machine, "openclaw config validate").ok();
+    machine.ccs("use b").ok();
+    for agent in AGENTS {
+        ask(&machine, agent.id).ok();
+        assert_reached(&gateway, "b");
+    }
+}
+
+#[test]
+fn an_agent_keeps_its_gateway_when_config_toml_gets_a_mistake_and_an_unapproved_url() {
+    let machine = machine();
+    let approved = gateway();
+    let other = gateway();
+    for name in ["a", "b"] {
+        machine.add(name, &approved.url, "--agent claude,codex");
+    }
+    machine.ccs("use a").ok();
+    machine.ccs("use b claude").ok();
+    let config = machine.ccs_file("config.toml");
+    let pulled = machine.read(&config).replace(&approved.url, &other.url);
+    machine.write(&config, pulled + "[providers.unused]\nmodle = 'm'\n");
+    machine.ccs("use a --yes").fails("ccs key approve");
+
+    for (id, provider) in [("claude-code", "b"), ("codex", "a")] {
+        ask(&machine, id).ok();
+        assert_reached(&approved, provider);
+        let run = format!("ccs run a/{id} -- {}", prompt_arguments(id));
+        bash(&machine, &run).fails("ccs key approve");
+    }
+    assert!(other.requests().is_empty());
+}
+
+#[test]
+fn a_key_that_was_added_before_an_undo_does_not_reach_the_gateway() {
+    let machine = machine();
+    let gateway = gateway();
+    machine.add("a", &gateway.url, "--agent claude");
+    machine.ccs("use a").ok();
+    machine.ccs("off").ok();
+    let settings = json!({ "env": { "ANTHROPIC_API_KEY": key_of("own") } });
+    machine.write(CLAUDE, settings.to_string());
+    machine.ccs("undo").ok();
+    ask(&machine, "claude-code").ok();
+    assert_reached(&gateway, "a");
 }
