@@ -9,15 +9,9 @@ use super::{
 pub(super) fn parse(text: &str, script: &mut Script) {
     let mut cursor = Cursor::new(text);
     while cursor.peek().is_some() && !script.is_refused() {
-        let start = cursor.clone();
-        let Some(words) = read_words(&mut cursor) else {
-            cursor = start;
-            cursor.skip_to_line_end();
-            script.set_lines(cursor.line, cursor.line);
-            script.unreadable();
+        let Some(words) = script.read_or_skip_line(&mut cursor, read_words) else {
             continue;
         };
-        script.set_lines(start.line, cursor.line);
         add_command(&words, script);
         if cursor.skip("&&") {
             script.and();

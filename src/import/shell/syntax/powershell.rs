@@ -24,15 +24,9 @@ pub(super) fn parse(text: &str, script: &mut Script) {
     let mut cursor = Cursor::new(text);
     let mut function_name = None;
     while cursor.peek().is_some() && !script.is_refused() {
-        let start = cursor.clone();
-        let Some(lexemes) = read_statement(&mut cursor) else {
-            cursor = start;
-            cursor.skip_to_line_end();
-            script.set_lines(cursor.line, cursor.line);
-            script.unreadable();
+        let Some(lexemes) = script.read_or_skip_line(&mut cursor, read_statement) else {
             continue;
         };
-        script.set_lines(start.line, cursor.line);
         match &lexemes[..] {
             [Lexeme::Bare(keyword), Lexeme::Bare(name), ..]
                 if keyword.eq_ignore_ascii_case("function") =>

@@ -1,6 +1,9 @@
 //! The statements of a script, and the commands that mean the same in every shell.
 
-use super::word::{Word, is_name};
+use super::{
+    cursor::Cursor,
+    word::{Word, is_name},
+};
 
 /// Real scripts stay far below these limits, and a hostile one must not take long.
 pub(super) const MAX_DEPTH: usize = 64;
@@ -85,6 +88,25 @@ impl Script {
 
     pub fn refuse(&mut self) {
         self.is_refused = true;
+    }
+
+    /// Reads one statement with `read`. If that fails, its first line is noted as unreadable, and
+    /// the cursor moves to the end of that line.
+    pub fn read_or_skip_line<T>(
+        &mut self,
+        cursor: &mut Cursor,
+        read: fn(&mut Cursor) -> Option<T>,
+    ) -> Option<T> {
+        let start = cursor.clone();
+        let Some(statement) = read(cursor) else {
+            *cursor = start;
+            cursor.skip_to_line_end();
+            self.set_lines(cursor.line, cursor.line);
+            self.unreadable();
+            return None;
+        };
+        self.set_lines(start.line, cursor.line);
+        Some(statement)
     }
 
     /// Says where the next statements are. Those in an alias keep the alias's lines.
