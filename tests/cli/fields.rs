@@ -4,7 +4,7 @@ use ccs::Field;
 use serde_json::{Value, json};
 
 use crate::support::{
-    CLAUDE, HERMES, Machine, OPENCLAW,
+    CLAUDE, CODEX, HERMES, Machine, OPENCLAW,
     agents::{AGENTS, PROTOCOLS},
 };
 
@@ -53,7 +53,6 @@ const OPENCODE_PLUGIN: &str = ".config/opencode/plugins/ccs.js";
 
 #[rustfmt::skip]
 fn expected(machine: &Machine, agent: &str, field: &str) -> Expected {
-    const CODEX: &str = ".codex/config.toml";
     const OPENCODE: &str = ".config/opencode/opencode.json";
     const GEMINI: &str = ".gemini/settings.json";
     const QWEN: &str = ".qwen/settings.json";

@@ -5,11 +5,10 @@ use std::fs;
 use serde_json::json;
 
 use crate::support::{
-    CLAUDE, HERMES, Machine, OPENCLAW, key_of,
+    CLAUDE, CODEX, HERMES, Machine, OPENCLAW, key_of,
     user_configs::{self, OLD_KEY, UNRELATED_TOKEN},
 };
 
-const CODEX: &str = ".codex/config.toml";
 const OPENCODE: &str = ".config/opencode/opencode.jsonc";
 const GEMINI: &str = ".gemini/settings.json";
 const QWEN: &str = ".qwen/settings.json";

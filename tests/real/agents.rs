@@ -121,12 +121,4 @@ macro_rules! for_each_agent {
     };
 }
 
-for_each_agent! {
-    claude_code: "claude-code",
-    openclaw: "openclaw",
-    hermes: "hermes",
-    codex: "codex",
-    opencode: "opencode",
-    gemini_cli: "gemini-cli",
-    qwen_code: "qwen-code"
-}
+crate::with_agent_ids!(for_each_agent);

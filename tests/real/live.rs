@@ -97,15 +97,7 @@ macro_rules! for_each_agent {
     )*};
 }
 
-for_each_agent! {
-    claude_code: "claude-code",
-    openclaw: "openclaw",
-    hermes: "hermes",
-    codex: "codex",
-    opencode: "opencode",
-    gemini_cli: "gemini-cli",
-    qwen_code: "qwen-code"
-}
+crate::with_agent_ids!(for_each_agent);
 
 /// The agent's own settings take it past ccs's proxy, so only its own log shows where it went.
 fn the_agents_log_is_enough(id: &str, file: &str, settings: &str) {

@@ -7,12 +7,10 @@ use serde_json::json;
 use crate::{
     parts::{Keyring, ask, assert_reached, bash, machine, prompt_arguments},
     support::{
-        ALL_AGENTS, CLAUDE, HERMES, Machine, OPENCLAW, agents::AGENTS, gateway, key_of,
+        ALL_AGENTS, CLAUDE, CODEX, HERMES, Machine, OPENCLAW, agents::AGENTS, gateway, key_of,
         user_configs,
     },
 };
-
-const CODEX: &str = ".codex/config.toml";
 
 #[test]
 fn an_edited_url_does_not_get_the_earlier_key() {

@@ -71,3 +71,20 @@ pub fn agent(id: &str) -> &'static Agent {
         .find(|agent| agent.id == id)
         .expect("an agent's id")
 }
+
+/// Calls the macro `$generate` with `name: "id"` for each agent, so that it can define a test
+/// for each.
+#[macro_export]
+macro_rules! with_agent_ids {
+    ($generate:ident) => {
+        $generate! {
+            claude_code: "claude-code",
+            openclaw: "openclaw",
+            hermes: "hermes",
+            codex: "codex",
+            opencode: "opencode",
+            gemini_cli: "gemini-cli",
+            qwen_code: "qwen-code"
+        }
+    };
+}

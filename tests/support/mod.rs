@@ -27,6 +27,7 @@ use serde_json::Value;
 
 pub const CLAUDE: &str = ".claude/settings.json";
 pub const OPENCLAW: &str = ".openclaw/openclaw.json";
+pub const CODEX: &str = ".codex/config.toml";
 pub const HERMES: &str = ".hermes/config.yaml";
 pub const ALL_AGENTS: &str = "claude-code,openclaw,hermes,codex,opencode,gemini-cli,qwen-code";
 

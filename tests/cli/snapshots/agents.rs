@@ -222,7 +222,7 @@ fn check_run(agent: &Agent) {
 }
 
 macro_rules! for_each_agent {
-    ($($module:ident: $id:literal,)*) => {
+    ($($module:ident: $id:literal),*) => {
         $(mod $module {
             #[test]
             fn files() {
@@ -242,12 +242,4 @@ macro_rules! for_each_agent {
     };
 }
 
-for_each_agent! {
-    claude_code: "claude-code",
-    openclaw: "openclaw",
-    hermes: "hermes",
-    codex: "codex",
-    opencode: "opencode",
-    gemini_cli: "gemini-cli",
-    qwen_code: "qwen-code",
-}
+crate::with_agent_ids!(for_each_agent);
