@@ -1,6 +1,6 @@
 //! The hosts that the user has approved for each key.
 //!
-//! `config.toml` can change without the user's word, for example when dotfiles are pulled. So that
+//! `config.toml` can change without the user knowing, for example when dotfiles are pulled. So that
 //! file never decides alone where a key goes. The approvals are in this machine's data folder.
 //!
 //! An approval belongs to the key, and not to the provider's name. It follows a rename, and a
